@@ -1,0 +1,44 @@
+"""The stock ``ColorJitter``'s draws, applied with one OpenCV call each instead of a round trip through Pillow."""
+
+import cv2
+import numpy as np
+from mmpretrain.datasets.transforms import ColorJitter
+
+_GREY_FROM_BGR = np.array([0.114, 0.587, 0.299])
+_TRUNCATE = -0.499  # Pillow rounds down, OpenCV to the nearest
+
+
+def _scale(image: np.ndarray, factor: float, offset: float = 0.0) -> np.ndarray:
+    return cv2.addWeighted(image, factor, image, 0, offset + _TRUNCATE)
+
+
+def _contrast(image: np.ndarray, factor: float) -> np.ndarray:
+    return _scale(image, factor, (1 - factor) * round(_GREY_FROM_BGR @ cv2.sumElems(image)[:3] * 3 / image.size))
+
+
+def _saturation(image: np.ndarray, factor: float) -> np.ndarray:
+    grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    return cv2.addWeighted(image, factor, grey, 1 - factor, _TRUNCATE)
+
+
+def _hue(image: np.ndarray, shift: float) -> np.ndarray:
+    hsv = cv2.cvtColor(image, cv2.COLOR_BGR2HSV_FULL)
+    hsv[..., 0] += np.uint8(int(shift * 255) % 256)  # the stock one overflows here under numpy 2
+    return cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR_FULL)
+
+
+class FastColorJitter:
+    def __init__(self, stock: ColorJitter) -> None:
+        self._stock = stock
+
+    def __call__(self, results: dict) -> dict:
+        image = results['img']
+        if image.dtype != np.uint8 or image.shape[2:] != (3,):
+            return self._stock(results)
+        order, *factors = self._stock._rand_params()
+        image = np.ascontiguousarray(image)
+        for step in order:
+            if factors[step] is not None:
+                image = (_scale, _contrast, _saturation, _hue)[step](image, factors[step])
+        results['img'] = image
+        return results

@@ -1,0 +1,44 @@
+"""Image paths and labels in a few flat arrays, which forked workers share without copying."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+
+class Listing:
+    """Labelled image paths.
+
+    Args:
+        source: the list or table that they came from, with ``lines`` their line numbers in it.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        labels: Sequence[int] | np.ndarray,
+        source: str = '',
+        lines: Sequence[int] = (),
+    ) -> None:
+        self._text = os.fsencode('\0'.join(paths) + '\0')
+        ends = np.flatnonzero(np.frombuffer(self._text, np.uint8) == 0)[: len(paths)]
+        self._spans = np.stack([np.append(0, ends + 1)[:-1], ends], axis=1)
+        self.labels = np.asarray(labels, dtype=np.int64)
+        self._source = source
+        self._lines = np.asarray(lines, dtype=np.int64) if source else np.zeros(len(paths), np.int64)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def path(self, index: int) -> str:
+        start, end = self._spans[index]
+        return os.fsdecode(self._text[start:end])
+
+    def listed_at(self, index: int) -> str:
+        return f'{self._source}, line {self._lines[index]}' if self._source else ''
+
+    def subset(self, rows: np.ndarray) -> 'Listing':
+        part = Listing([], [])
+        part._text, part._source = self._text, self._source
+        part._spans, part.labels, part._lines = self._spans[rows], self.labels[rows], self._lines[rows]
+        return part

@@ -1,0 +1,99 @@
+"""Open-Sampling's training set (Wei et al., ICML 2022, arXiv:2206.08802)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from mmpretrain.registry import DATASETS
+
+from ..errors import UsageError, missing_hook
+from ..prior import complementary, shares
+from .labels import labels_of, unsliced
+from .outside_images import OutsideImages
+from .wrapper import DatasetWrapper
+
+
+@DATASETS.register_module()
+class OpenSamplingDataset(DatasetWrapper):
+    """A data set plus slots that each epoch fills with the next images of a pool, labelled ``C + ỹ``, ``ỹ ~ Γ``.
+
+    Args:
+        dataset: the closed set. Open-set images go through its pipeline.
+        open_set: a folder of images, a ``.npy`` file or a data set config.
+        ratio: open images per closed image in an epoch.
+        alpha: the α of Γ: a number, ``'mcd'``, or by default max β + min β.
+    """
+
+    def __init__(self, dataset: Any, open_set: Any, ratio: float = 1.0, alpha: float | str | None = None) -> None:
+        if not 0 < ratio < math.inf:
+            raise UsageError(f"OpenSamplingDataset's ratio is open images per closed one, above 0, not {ratio}")
+        super().__init__(dataset)
+        self.outside = OutsideImages(open_set, like=self.dataset)
+        self.alpha = alpha
+        self.closed_labels = labels_of(self.dataset)
+        self.num_closed = len(self.closed_labels)
+        self.num_open = max(round(ratio * self.num_closed), 1)
+        # The slots are spread evenly, so that any stretch of indices has both kinds.
+        total = len(self)
+        self._open_before = np.arange(total + 1) * self.num_open // total
+        self.is_open = np.diff(self._open_before) > 0
+        #: Γ. ``ComplementaryLabelHook`` replaces it with the loss's, which knows of re-sampling.
+        self.label_distribution = complementary(
+            shares(np.bincount(self.closed_labels, minlength=len(self.CLASSES or ()))), alpha
+        )
+        self._drawn_for: tuple[int, int] | None = None
+
+    def __len__(self) -> int:
+        return self.num_closed + self.num_open
+
+    def draw(self, indices: np.ndarray, epoch: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """What these indices hold in an epoch: rows of the closed set followed by the pool, and labels."""
+        pool_size = len(self.outside)
+        if self._drawn_for != (seed, epoch):
+            if self._drawn_for is None or self._drawn_for[0] != seed:
+                self._pool_order = np.random.default_rng([seed, 1]).permutation(pool_size)
+            self._quantiles = np.random.default_rng([seed, 2, epoch]).random(min(pool_size, self.num_open))
+            self._drawn_for = (seed, epoch)
+        is_open, open_before = self.is_open[indices], self._open_before[indices]
+        rows, slots = indices - open_before, open_before[is_open]
+        labels = self.closed_labels[np.where(is_open, 0, rows)]
+        rows[is_open] = self.num_closed + self._pool_order[(epoch * self.num_open + slots) % pool_size]
+        # Slots a whole pool apart hold the same image, which keeps one label for the epoch.
+        bounds = np.cumsum(self.label_distribution)
+        drawn = np.searchsorted(bounds, self._quantiles[slots % pool_size] * bounds[-1], side='right')
+        labels[is_open] = len(bounds) + drawn
+        return rows, labels
+
+    def load(self, row: int, label: int) -> dict:
+        """One image that ``draw`` chose."""
+        if row < self.num_closed:
+            sample = self.dataset[row]
+            if 'gt_score' in sample['data_samples']:
+                raise UsageError('Open-Sampling needs one gt_label an image. Drop gt_score from the data set.')
+            return sample
+        sample = self.outside[row - self.num_closed]
+        sample['data_samples'].set_gt_label(label)
+        return sample
+
+    def __getitem__(self, index: int) -> dict:
+        """The image at ``index`` in the first epoch, for browsing."""
+        rows, labels = self.draw(np.array([range(len(self))[index]]), epoch=0, seed=0)
+        return self.load(int(rows[0]), int(labels[0]))
+
+    def __getitems__(self, indices: list[int]) -> list[dict]:
+        # Only a plain DataLoader calls this. It knows no epoch, so the labels would never change.
+        raise missing_hook('OpenSamplingDataset', 'ComplementaryLabelHook')
+
+    def get_gt_labels(self) -> np.ndarray:
+        raise UsageError('OpenSamplingDataset must be the outermost data set. Move the other wrapper inside it.')
+
+
+def as_open_sampling(dataset: Any) -> OpenSamplingDataset | None:
+    dataset = unsliced(dataset)
+    return dataset if isinstance(dataset, OpenSamplingDataset) else None
+
+
+def closed_set(dataset: Any) -> Any:
+    """A training set without its open-set images."""
+    mixed = as_open_sampling(dataset)
+    return dataset if mixed is None else mixed.dataset

@@ -1,0 +1,84 @@
+"""The ``speed`` settings of ``LongTailRunner``."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..errors import UsageError
+
+_DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16, 'fp16': torch.float16}
+
+
+@dataclass(frozen=True)
+class Speed:
+    """``docs/performance.md`` explains each setting."""
+
+    precision: str = 'auto'
+    channels_last: bool = True
+    batched_input: bool = True
+    cache_mb: int = 1024
+    compile: bool | str = False
+
+    @classmethod
+    def from_config(cls, settings: dict) -> 'Speed':
+        known = [field.name for field in fields(cls)]
+        if unknown := settings.keys() - known:
+            raise UsageError(f'speed has no setting {sorted(unknown)[0]!r}. It has {", ".join(known)}.')
+        if settings.get('precision', 'auto') not in ('auto', *_DTYPES):
+            raise UsageError(f"speed.precision must be 'auto', 'fp32', 'bf16' or 'fp16', not {settings['precision']!r}")
+        return cls(**settings)
+
+    def dtype(self, device: str) -> torch.dtype:
+        if self.precision == 'fp16' and device != 'cuda':
+            raise UsageError("speed.precision='fp16' needs a GPU. Use 'auto' or 'bf16'.")
+        if self.precision != 'auto':
+            return _DTYPES[self.precision]
+        if device == 'cuda':
+            generation = torch.cuda.get_device_capability()[0]
+            return torch.bfloat16 if generation >= 8 else torch.float16 if generation == 7 else torch.float32
+        # Emulated bf16 is slower than fp32.
+        return torch.bfloat16 if device == 'cpu' and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+    def apply(self, model: nn.Module, device: str) -> None:
+        for module in model.modules():
+            if self.channels_last and device in ('cpu', 'cuda') and isinstance(module, nn.Conv2d):
+                module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for name, backbone in model.named_modules():
+            if name.rpartition('.')[2] != 'backbone':
+                continue
+            if self.compile:
+                mode = self.compile if isinstance(self.compile, str) else None
+                backbone.forward = torch.compile(backbone.forward, mode=mode)
+            if not self.channels_last:
+                backbone.register_forward_pre_hook(_contiguous_input)
+            if (dtype := self.dtype(device)) != torch.float32:
+                autocast = _BackboneAutocast(device, dtype)
+                backbone.register_forward_pre_hook(autocast.enter)
+                backbone.register_forward_hook(autocast.leave, always_call=True)
+
+
+def _contiguous_input(module: nn.Module, args: tuple) -> tuple:
+    return (args[0].contiguous(), *args[1:])
+
+
+def _as_float(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_float, value))
+    return value.float() if torch.is_tensor(value) and value.is_floating_point() else value
+
+
+class _BackboneAutocast:
+    """Low precision for the backbone alone. In 8 bits of mantissa, logits would tie."""
+
+    def __init__(self, device: str, dtype: torch.dtype) -> None:
+        self._device, self._dtype = device, dtype
+        self._open: list[torch.autocast] = []
+
+    def enter(self, module: nn.Module, args: tuple) -> None:
+        self._open.append(torch.autocast(self._device, self._dtype).__enter__())
+
+    def leave(self, module: nn.Module, args: tuple, output: Any) -> Any:
+        self._open.pop().__exit__(None, None, None)
+        return _as_float(output)

@@ -1,0 +1,35 @@
+"""Keep checkpoints to tensors and builtins, so that a bare ``torch.load`` reads them.
+
+Can go when mmengine stops pickling ``HistoryBuffer`` and numpy values.
+"""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.logging import HistoryBuffer
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, HistoryBuffer):
+        return tuple(torch.tensor(column) for column in value.data)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict) and not isinstance(value, Counter):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    return value
+
+
+def make_plain(checkpoint: dict) -> None:
+    for key in checkpoint.keys() & {'meta', 'message_hub', 'optimizer', 'param_schedulers'}:
+        checkpoint[key] = _plain(checkpoint[key])
+
+
+def restore_histories(checkpoint: dict) -> None:
+    scalars = checkpoint.get('message_hub', {}).get('log_scalars', {})
+    for key, history in scalars.items():
+        if isinstance(history, tuple):
+            scalars[key] = HistoryBuffer(*(column.cpu().numpy() for column in history))

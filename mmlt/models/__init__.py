@@ -1,0 +1,23 @@
+from .backbones.resnet32 import ResNet32
+from .heads.cosine import CosineHead
+from .heads.lws import LWSHead
+from .heads.tde import TDEHead
+from .losses.class_balanced import ClassBalancedLoss
+from .losses.label_aware_smoothing import LabelAwareSmoothingLoss
+from .losses.ldam import LDAMLoss
+from .losses.logit_adjusted import LogitAdjustedLoss
+from .losses.open_sampling import OpenSamplingLoss
+from .second_stage import SecondStageClassifier
+
+__all__ = [
+    'ClassBalancedLoss',
+    'CosineHead',
+    'LDAMLoss',
+    'LWSHead',
+    'LabelAwareSmoothingLoss',
+    'LogitAdjustedLoss',
+    'OpenSamplingLoss',
+    'ResNet32',
+    'SecondStageClassifier',
+    'TDEHead',
+]

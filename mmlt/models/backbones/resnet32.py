@@ -1,0 +1,78 @@
+"""The CIFAR ResNet of He et al. (2016), as long-tail papers use it."""
+
+import torch
+import torch.nn.functional as F
+from mmpretrain.models.backbones.base_backbone import BaseBackbone
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+
+def _conv3x3(in_channels: int, out_channels: int, stride: int = 1) -> nn.Conv2d:
+    conv = nn.Conv2d(in_channels, out_channels, 3, stride, padding=1, bias=False)
+    nn.init.kaiming_normal_(conv.weight)
+    return conv
+
+
+def _conv_bn(conv: nn.Conv2d, bn: nn.BatchNorm2d, x: Tensor) -> Tensor:
+    if bn.training or torch.is_grad_enabled() or bn.running_var is None or bn.running_mean is None:
+        return bn(conv(x))
+    # At test time BatchNorm folds into the weights, which saves a pass over the activations.
+    scale = bn.weight * torch.rsqrt(bn.running_var + bn.eps)
+    weight = conv.weight * scale[:, None, None, None]
+    return F.conv2d(x, weight, bn.bias - bn.running_mean * scale, conv.stride, padding=1)
+
+
+class _Block(nn.Module):
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.padding = (out_channels - in_channels) // 2
+        self.conv1 = _conv3x3(in_channels, out_channels, stride=2 if self.padding else 1)
+        self.bn1 = nn.BatchNorm2d(out_channels)
+        self.conv2 = _conv3x3(out_channels, out_channels)
+        self.bn2 = nn.BatchNorm2d(out_channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        out = _conv_bn(self.conv2, self.bn2, _conv_bn(self.conv1, self.bn1, x).relu_())
+        if self.padding:
+            x = F.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, self.padding, self.padding))
+        return out.add_(x).relu_()
+
+
+class _Twins(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.left = _Block(channels, channels)
+        self.right = _Block(channels, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([self.left(x), self.right(x)], dim=1)
+
+
+@MODELS.register_module()
+class ResNet32(BaseBackbone):
+    """Three stages of 16, 32 and 64 channels, with shortcuts that subsample and pad with zeros.
+
+    Args:
+        double_last_block: run two copies of the last block and concatenate them into 128 channels,
+            as the TDE authors do.
+        blocks_per_stage: 5 gives ResNet-32, and 1 the ResNet-8 of the demo.
+    """
+
+    def __init__(
+        self, double_last_block: bool = False, blocks_per_stage: int = 5, init_cfg: dict | None = None
+    ) -> None:
+        super().__init__(init_cfg)
+        self.conv1 = _conv3x3(3, 16)
+        self.bn1 = nn.BatchNorm2d(16)
+
+        def stage(in_channels: int, channels: int) -> nn.Sequential:
+            inputs = [in_channels] + [channels] * (blocks_per_stage - 1)
+            return nn.Sequential(*(_Block(width, channels) for width in inputs))
+
+        self.layer1, self.layer2, self.layer3 = stage(16, 16), stage(16, 32), stage(32, 64)
+        if double_last_block:
+            self.layer3 = self.layer3[: max(blocks_per_stage - 1, 1)].append(_Twins(64))
+
+    def forward(self, x: Tensor) -> tuple[Tensor]:
+        x = _conv_bn(self.conv1, self.bn1, x).relu_()
+        return (self.layer3(self.layer2(self.layer1(x))),)

@@ -1,0 +1,86 @@
+"""Open-Sampling's loss (Wei et al., ICML 2022, arXiv:2206.08802)."""
+
+import torch
+from mmengine.logging import MessageHub
+from mmpretrain.models.losses import CrossEntropyLoss, LabelSmoothLoss
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from ...errors import UsageError, missing_hook
+from ...prior import Counts, Prior, PriorUser, complementary
+from ..ranks import mean_over_ranks
+from ..targets import closed_mass, split_target
+from .base import LongTailLoss, PerClass, takes_cosines
+
+
+def _run_lacks_hook() -> bool:
+    """With ``class_counts`` given, only the running config shows that no open-set image will ever come."""
+    config = MessageHub.get_current_instance().get_info('cfg', '')
+    return 'OpenSamplingLoss' in config and 'ComplementaryLabelHook' not in config
+
+
+@MODELS.register_module()
+class OpenSamplingLoss(PriorUser, nn.Module):
+    """``mean_closed loss(z, y) + η · mean_open ω_ỹ CE(z, ỹ)``, with ``ω = C Γ``.
+
+    An open-set image has the label ``C + ỹ``, or its mass in the second half of a soft target ``2C`` wide.
+    Both means are over the batch of all ranks.
+
+    Args:
+        eta: η, the weight of the open term.
+        loss: the closed-set loss; cross-entropy where ``None``.
+
+    Example:
+        ``_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=0.5, loss=_base_.model.head.get('loss'))``
+    """
+
+    def __init__(
+        self, eta: float = 1.0, class_counts: Counts | None = None, loss: dict | nn.Module | None = None
+    ) -> None:
+        super().__init__()
+        if not eta >= 0:
+            raise UsageError(f"OpenSamplingLoss's eta must be 0 or more, not {eta}")
+        self.eta = eta
+        self.loss = MODELS.build(loss) if isinstance(loss, dict) else loss or CrossEntropyLoss()
+        self.takes_cosines = takes_cosines(self.loss)
+        #: The α of Γ, which ``ComplementaryLabelHook`` copies from the data set.
+        self.alpha: float | str | None = None
+        self.hooked = False
+        #: The last batch's two terms, for the log.
+        self.terms: dict[str, Tensor] = {}
+        self.use_own_counts(class_counts)
+        if self.prior is not None and isinstance(self.loss, PriorUser) and self.loss.prior is None:
+            self.loss.use_own_counts(class_counts)
+
+    def prior_changed(self, prior: Prior) -> None:
+        self.label_distribution = complementary(prior.sampled, self.alpha)
+        self._omega = PerClass(len(prior.counts) * self.label_distribution)
+
+    def forward(
+        self, cls_score: Tensor, label: Tensor, weight: Tensor | None = None, avg_factor: float | None = None
+    ) -> Tensor:
+        """``avg_factor``, the head's batch size, is not used: each term has its own denominator."""
+        if not self.hooked and (self.prior is None or _run_lacks_hook()):
+            raise missing_hook('OpenSamplingLoss', 'ComplementaryLabelHook')
+        num_classes = cls_score.shape[1]
+        self.require_prior(num_classes)
+        logits = cls_score.float()
+        mass = closed_mass(label, num_classes)
+        closed_target, open_target = split_target(label, num_classes)
+        closed_total, open_total = mean_over_ranks(torch.stack([mass.sum(), open_target.sum()])).clamp_min(1e-12)
+        if weight is not None:
+            mass, open_target = mass * weight, open_target * weight[:, None]
+        closed = self._closed_term(logits, closed_target, mass, closed_total)
+        weighted_log_p = self._omega.like(logits) * logits.log_softmax(dim=1)
+        outside = -self.eta * (open_target * weighted_log_p).sum() / open_total
+        self.terms = {'loss_closed': closed.detach(), 'loss_open': outside.detach()}
+        return closed + outside
+
+    def _closed_term(self, logits: Tensor, target: Tensor, mass: Tensor, total: Tensor) -> Tensor:
+        # For these a weight of 0 hides a row, with no wait on the device. Others may count rows, as Seesaw does.
+        if not isinstance(self.loss, LongTailLoss | CrossEntropyLoss | LabelSmoothLoss):
+            rows = mass > 0
+            if not rows.any():
+                return logits.new_zeros(())
+            logits, target, mass = logits[rows], target[rows], mass[rows]
+        return self.loss(logits, target, weight=mass, avg_factor=total)

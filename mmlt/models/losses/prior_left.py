@@ -1,0 +1,20 @@
+"""How much of the class prior a loss leaves in the model, so that nothing corrects for it twice."""
+
+import numpy as np
+from mmpretrain.models.losses import CrossEntropyLoss, FocalLoss, LabelSmoothLoss
+from torch import nn
+
+from ...prior import Prior, shares
+from .base import LongTailLoss
+
+
+def prior_left(loss: nn.Module, prior: Prior) -> np.ndarray | None:
+    """Class shares, or None for a loss where no formula is known."""
+    if isinstance(loss, LongTailLoss):
+        return loss.prior_left(prior)
+    if isinstance(loss, LabelSmoothLoss):
+        loss = loss.ce
+    if isinstance(loss, CrossEntropyLoss | FocalLoss) and getattr(loss, 'pos_weight', None) is None:
+        weights = getattr(loss, 'class_weight', None)
+        return prior.sampled if weights is None else shares(prior.sampled * np.asarray(weights))
+    return None

@@ -1,0 +1,22 @@
+"""Targets that may hold open-set images: label ``C + ỹ``, or soft targets ``2C`` wide."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def closed_mass(target: Tensor, num_classes: int) -> Tensor:
+    """How much of each image is closed-set: 0 or 1, or anything between under Mixup."""
+    if target.ndim == 1:
+        return (target < num_classes).float()
+    return target[:, :num_classes].sum(dim=1).float()
+
+
+def split_target(target: Tensor, num_classes: int) -> tuple[Tensor, Tensor]:
+    """The closed half as the loss expects a target, and the open half as soft labels that keep their mass."""
+    if target.ndim == 1:
+        labels = target % num_classes
+        is_open = (target >= num_classes).float()[:, None]
+        return labels, is_open.new_zeros(len(target), num_classes).scatter_(1, labels[:, None], is_open)
+    closed, outside = F.pad(target.float(), (0, 2 * num_classes - target.shape[1])).chunk(2, dim=1)
+    return closed / closed.sum(dim=1, keepdim=True).clamp_min(torch.finfo(closed.dtype).tiny), outside
