@@ -1,0 +1,6 @@
+_base_ = [
+    '_base_/models/r32.py',
+    '_base_/data/cifar10-lt.py',
+    '_base_/schedules/cifar.py',
+    '_base_/runtime.py',
+]

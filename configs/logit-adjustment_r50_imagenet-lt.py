@@ -1,0 +1,3 @@
+_base_ = 'ce_r50_imagenet-lt.py'
+
+model = dict(head=dict(loss=dict(type='LogitAdjustedLoss')))

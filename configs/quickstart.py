@@ -1,0 +1,1 @@
+_base_ = 'tde_r8_mnist-lt.py'

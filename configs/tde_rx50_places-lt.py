@@ -1,0 +1,3 @@
+_base_ = 'tde_r50_places-lt.py'
+
+model = dict(backbone=dict(type='ResNeXt', groups=32, width_per_group=4))

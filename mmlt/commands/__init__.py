@@ -1,0 +1,1 @@
+"""What the commands do. Their argument parsing is in ``mmlt_cli``."""

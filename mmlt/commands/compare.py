@@ -1,0 +1,40 @@
+"""Train several configs and print their last epoch's scores side by side."""
+
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..engine.checkpoint_files import newest_checkpoint
+from . import host_tools
+
+DEMO = ('ce_r8_mnist-lt', 'tde_r8_mnist-lt', 'open-sampling_r8_mnist-lt')
+_COLUMNS = ('top1', 'many', 'medium', 'few')
+
+
+def train_and_test(config: str, work_dir: Path, flags: Sequence[str] = (), **data: str | None) -> dict[str, float]:
+    start = time.perf_counter()
+    host_tools.train(config, ['--work-dir', str(work_dir), '--no-validate', *flags], **data)
+    seconds = time.perf_counter() - start
+    scores = work_dir / 'scores.json'
+    resolved, checkpoint = next(work_dir.glob('*.py')), newest_checkpoint(work_dir)
+    host_tools.test(str(resolved), str(checkpoint), ['--out', str(scores), '--out-item', 'metrics'])
+    return {**json.loads(scores.read_text()), 'seconds': seconds}
+
+
+def score_table(results: dict[str, dict[str, float]]) -> str:
+    width = max(map(len, results))
+    lines = [f'{"":{width}}' + ''.join(f'{column:>9}' for column in (*_COLUMNS, 'seconds'))]
+    for name, scores in results.items():
+        values = [scores.get(f'lt/{column}') for column in _COLUMNS] + [scores['seconds']]
+        lines.append(f'{name:{width}}' + ''.join(f'{"-":>9}' if v is None else f'{v:9.1f}' for v in values))
+    return '\n'.join(lines)
+
+
+def demo(work_dir: str) -> None:
+    results = {}
+    for config in DEMO:
+        print(f'Training {config} ...', flush=True)
+        flags = ['--cfg-options', 'log_level=ERROR']
+        results[config] = train_and_test(config, Path(work_dir, config), flags)
+    print(f'\nAccuracy on 1,000 test digits, after training on 400 down to 4 a class\n{score_table(results)}')

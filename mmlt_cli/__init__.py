@@ -1,0 +1,35 @@
+"""The ``mmlt`` command: argument parsing only, one module a command.
+
+It stands outside the ``mmlt`` package, whose import takes seconds, so that ``--help`` answers at once.
+"""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS = ('train', 'test', 'demo')
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog='mmlt', description='Long-tailed recognition for mmpretrain.')
+    commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
+    for name in COMMANDS:
+        module = import_module(f'.{name}', __name__)
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    args = parser.parse_args(argv)
+
+    warnings.filterwarnings('ignore', 'Fail to import ``MultiScaleDeformableAttention')
+    try:
+        from mmlt.errors import UsageError
+    except ImportError as error:
+        sys.exit(f'mmlt: error: {error}')
+    try:
+        args.run(args)
+    except (UsageError, FileNotFoundError, PermissionError, NotADirectoryError, FileExistsError) as error:
+        # An error from a loader's worker arrives wrapped in that worker's traceback.
+        message = str(error).rpartition(f'{type(error).__name__}: ')[2].strip()
+        sys.exit(f'mmlt: error: {message}')

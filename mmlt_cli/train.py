@@ -1,0 +1,22 @@
+"""Train a config with mmpretrain's train.py."""
+
+import argparse
+
+from .options import add_config, add_host_flags
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    flags = {
+        '--resume': ('?', 'carry on from this checkpoint, or from the newest in the work folder'),
+        '--no-validate': (0, 'do not evaluate while training'),
+        '--auto-scale-lr': (0, 'scale the learning rate with the batch size'),
+        '--no-persistent-workers': (0, 'start the loader workers anew each epoch'),
+    }
+    add_host_flags(parser, flags)
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmlt.commands.host_tools import train
+
+    train(args.config, args.host_flags, args.data, args.open_set)
