@@ -88,6 +88,11 @@ def log_offsets(class_shares: np.ndarray) -> np.ndarray:
     return np.log(np.where(class_shares > 0, class_shares, class_shares.max()))
 
 
+def smoothed_shares(class_shares: np.ndarray, smoothing: np.ndarray | float) -> np.ndarray:
+    """Each class's share of the targets, after label smoothing has spread some of them evenly."""
+    return class_shares * (1 - smoothing) + (class_shares * smoothing).sum() / len(class_shares)
+
+
 def complementary(class_shares: np.ndarray, alpha: float | str | None = None) -> np.ndarray:
     """Open-Sampling's ``Γ_j = (α − β_j) / (C α − 1)``, with α = max β + min β by default."""
     largest = class_shares.max()

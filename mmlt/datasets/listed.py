@@ -44,12 +44,9 @@ class ListedImages(BaseDataset):
         }
 
     def get_subset_(self, indices: Sequence[int] | int) -> None:
-        rows = np.arange(len(self))
         if isinstance(indices, int):
-            rows = rows[:indices] if indices >= 0 else rows[indices:]
-        else:
-            rows = rows[list(indices)]
-        self._listing = self.listing.subset(rows)
+            indices = range(len(self))[:indices] if indices >= 0 else range(len(self))[indices:]
+        self._listing = self.listing.subset(np.asarray(indices, dtype=np.int64))
 
     def get_subset(self, indices: Sequence[int] | int) -> 'ListedImages':
         subset = copy.copy(self)

@@ -103,8 +103,8 @@ class EpochLoader:
         self.reader: Any = reader or SampleReader(stock.dataset, stock.collate_fn)
         self.num_workers = stock.num_workers if self.reader.needs_workers else 0
         worker_settings = ('persistent_workers', 'prefetch_factor', 'timeout', 'multiprocessing_context')
-        self._batches = DataLoader(
-            self.reader,
+        self._batches: DataLoader = DataLoader(
+            self.reader,  # type: ignore[arg-type]
             sampler=self.sampler,
             batch_size=None,
             collate_fn=_unchanged,

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from mmengine.device import get_device
 from mmengine.dist import is_distributed, master_only
-from mmengine.hooks import Hook
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.registry import RUNNERS
 from mmengine.runner import EpochBasedTrainLoop, Runner
@@ -21,6 +20,7 @@ from .checkpoint_files import newest_checkpoint, replacing
 from .hooks.checkpoint import SaveFirstCheckpointHook
 from .hooks.loss_log import LossLogHook
 from .hooks.repeatable import RepeatableHook
+from .hooks.start import StartHook
 from .parts import bare_model
 from .preemption import Preemption, was_requeued
 from .schedule import StretchedLR
@@ -33,6 +33,9 @@ class LongTailRunner(Runner):
 
     The loops and hooks are the host's. ``docs/performance.md`` and ``docs/clusters.md`` say what it adds.
     """
+
+    _resume: bool
+    _load_from: str | None
 
     def setup_env(self, env_cfg: dict) -> None:
         self.speed = Speed.from_config(self.cfg.get('speed', {}))
@@ -93,7 +96,7 @@ class LongTailRunner(Runner):
         for name, hook in hooks.items():
             if isinstance(hook, dict) and hook.get('type') in ours:
                 hooks[name] = {**hook, 'type': ours[hook['type']]}
-        super().register_default_hooks({**hooks, 'repeatable': RepeatableHook(), 'config': _DumpConfigHook()})
+        super().register_default_hooks({**hooks, 'repeatable': RepeatableHook(), 'start': StartHook()})
 
     def dump_config(self) -> None:
         # A test, or a resume that is refused, must not overwrite the record of what was trained.
@@ -130,18 +133,13 @@ class LongTailRunner(Runner):
         for hook in self.hooks:
             if isinstance(hook, LossLogHook):
                 hook.flush(self)
-        for name, tensor in bare_model(self).state_dict().items():
-            if torch.is_tensor(tensor) and tensor.isnan().any():
-                raise UsageError(f'{name} became NaN, so {filename} was not saved. Lower the learning rate.')
+        model = bare_model(self)
+        broken = [name for name, value in model.named_parameters() if not value.isfinite().all()]
+        broken += [name for name, value in model.named_buffers() if value.isnan().any()]
+        if broken:
+            raise UsageError(f'{broken[0]} is not finite, so {filename} was not saved. Lower the learning rate.')
         if '://' in out_dir:  # object stores write whole files or none
             super().save_checkpoint(out_dir, filename, *args, **kwargs)
             return
         with self._preemption.held_back(), replacing(Path(out_dir, filename)) as partial:
             super().save_checkpoint(str(partial.parent), partial.name, *args, **kwargs)
-
-
-class _DumpConfigHook(Hook):
-    priority = 'LOWEST'  # once every other hook has accepted the run
-
-    def before_train(self, runner: Runner) -> None:
-        Runner.dump_config(runner)

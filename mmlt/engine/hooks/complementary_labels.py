@@ -3,13 +3,14 @@
 from typing import Any
 
 from mmengine.dist import broadcast_object_list
-from mmengine.runner import IterBasedTrainLoop, Runner
+from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
 from ...datasets.loader import EpochLoader
 from ...datasets.open_sampling import as_open_sampling
 from ...models import OpenSamplingLoss
 from ...prior import Prior
+from ..loaders import replace_loader
 from ..parts import bare_model, modules_of
 from .long_tail import LongTailHook
 
@@ -33,9 +34,7 @@ class ComplementaryLabelHook(LongTailHook):
         broadcast_object_list(seed)  # ranks share out one pool order, even with diff_rank_seed
         loop = runner.train_loop
         if not isinstance(loop.dataloader, EpochLoader):
-            loop.dataloader = EpochLoader(loop.dataloader, seed[0])
-            if isinstance(loop, IterBasedTrainLoop):
-                loop.dataloader_iterator = type(loop.dataloader_iterator)(loop.dataloader)
+            replace_loader(loop, EpochLoader(loop.dataloader, seed[0]))
         loop.dataloader.sampler.seed = seed[0]
 
     def hand_out(self, runner: Runner, prior: Prior) -> None:

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from mmpretrain.models.backbones.base_backbone import BaseBackbone
+from mmengine.model import BaseModule
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
@@ -49,7 +49,7 @@ class _Twins(nn.Module):
 
 
 @MODELS.register_module()
-class ResNet32(BaseBackbone):
+class ResNet32(BaseModule):
     """Three stages of 16, 32 and 64 channels, with shortcuts that subsample and pad with zeros.
 
     Args:

@@ -5,7 +5,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor
 
 from ...errors import UsageError
-from ...prior import Counts, Prior
+from ...prior import Counts, Prior, smoothed_shares
 from .base import LongTailLoss, PerClass
 
 
@@ -31,14 +31,18 @@ class LabelAwareSmoothingLoss(LongTailLoss):
         self.smooth_head, self.smooth_tail = smooth_head, smooth_tail
         self.use_own_counts(class_counts)
 
-    def prior_changed(self, prior: Prior) -> None:
-        super().prior_changed(prior)
-        counts = prior.counts
+    def _smoothing_for(self, counts: np.ndarray) -> np.ndarray:
         smallest = counts[counts > 0].min()
         spread = counts.max() - smallest
         rank = np.maximum(counts - smallest, 0) / spread if spread else np.ones(len(counts))
-        span = self.smooth_head - self.smooth_tail
-        self._smoothing = PerClass(self.smooth_tail + span * np.sin(np.pi / 2 * rank))
+        return self.smooth_tail + (self.smooth_head - self.smooth_tail) * np.sin(np.pi / 2 * rank)
+
+    def prior_changed(self, prior: Prior) -> None:
+        super().prior_changed(prior)
+        self._smoothing = PerClass(self._smoothing_for(prior.counts))
+
+    def prior_left(self, prior: Prior) -> np.ndarray:
+        return smoothed_shares(self.weighted_shares(prior), self._smoothing_for((self.prior or prior).counts))
 
     def loss_by_label(self, logits: Tensor) -> Tensor:
         log_p, smoothing = logits.log_softmax(dim=1), self._smoothing.like(logits)
