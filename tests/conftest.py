@@ -1,0 +1,67 @@
+import os
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from mmengine.logging import MessageHub
+from mmengine.registry import init_default_scope
+from support import COUNTS, tiny_config, write_classes
+
+settings.register_profile('quick', max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile('quick')
+
+
+@pytest.fixture(autouse=True)
+def fresh_host_state():
+    init_default_scope('mmpretrain')
+    MessageHub.get_instance(os.urandom(4).hex())
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope='session')
+def test_data():
+    if 'MMLT_TEST_DATA' not in os.environ:
+        pytest.skip("MMLT_TEST_DATA does not name the folder of real images and the authors' outputs")
+    return Path(os.environ['MMLT_TEST_DATA'])
+
+
+@pytest.fixture(scope='session')
+def unpacked(test_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp('real')
+
+    def unpack(name):
+        if not (folder / name).exists():
+            with tarfile.open(test_data / 'data' / f'{name}.tar.gz') as archive:
+                archive.extractall(folder)
+        return folder / name
+
+    return unpack
+
+
+@pytest.fixture(scope='session')
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('data') / 'my images'
+    write_classes(folder / 'train', COUNTS)
+    write_classes(folder / 'test', dict(blue=4, green=4, red=5), seed=1)
+    return folder
+
+
+@pytest.fixture(scope='session')
+def pool(tmp_path_factory):
+    """96 flat images, whose grey is their index."""
+    path = tmp_path_factory.mktemp('pool') / 'pool.npy'
+    np.save(path, np.arange(96, dtype=np.uint8)[:, None, None, None] * np.ones((8, 8, 3), np.uint8))
+    return path
+
+
+@pytest.fixture
+def cfg(data, tmp_path):
+    return tiny_config(data, tmp_path / 'run')
+
+
+@pytest.fixture
+def stock_cfg(data, tmp_path):
+    return tiny_config(data, tmp_path / 'run', ours=False)
