@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ('train', 'test', 'demo')
+COMMANDS = ('inspect', 'train', 'test', 'rebalance', 'report', 'demo')
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -12,7 +12,8 @@ from mmpretrain.registry import MODELS
 from support import REPO, build, tiny_config, train
 
 import mmlt
-from mmlt.commands.overrides import innermost, use_data, use_open_set
+from mmlt.commands.overrides import use_data, use_open_set
+from mmlt.datasets.configs import innermost
 
 CONFIGS = sorted(path.stem for path in (REPO / 'configs').glob('*.py') if path.stem != 'finetune')
 SNIPPETS = {

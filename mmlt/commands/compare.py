@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..analysis.text import table
 from ..engine.checkpoint_files import newest_checkpoint
 from . import host_tools
 
@@ -23,12 +24,8 @@ def train_and_test(config: str, work_dir: Path, flags: Sequence[str] = (), **dat
 
 
 def score_table(results: dict[str, dict[str, float]]) -> str:
-    width = max(map(len, results))
-    lines = [f'{"":{width}}' + ''.join(f'{column:>9}' for column in (*_COLUMNS, 'seconds'))]
-    for name, scores in results.items():
-        values = [scores.get(f'lt/{column}') for column in _COLUMNS] + [scores['seconds']]
-        lines.append(f'{name:{width}}' + ''.join(f'{"-":>9}' if v is None else f'{v:9.1f}' for v in values))
-    return '\n'.join(lines)
+    keys = [*(f'lt/{column}' for column in _COLUMNS), 'seconds']
+    return table([['', *_COLUMNS, 'seconds'], *([name, *map(scores.get, keys)] for name, scores in results.items())])
 
 
 def demo(work_dir: str) -> None:

@@ -6,15 +6,11 @@ from typing import Any
 
 from mmengine.config import Config
 
+from ..datasets.configs import innermost, type_name
 from ..datasets.files.data_folder import DataFolder
 from ..errors import UsageError
 
 _KEPT_WRAPPERS = ('OpenSamplingDataset', 'RepeatDataset', 'ClassBalancedDataset')
-
-
-def type_name(part: dict) -> str:
-    kind = part.get('type', '')
-    return getattr(kind, '__name__', kind).rpartition('.')[2]
 
 
 def dicts_in(value: Any) -> Iterator[dict]:
@@ -24,13 +20,6 @@ def dicts_in(value: Any) -> Iterator[dict]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from dicts_in(item)
-
-
-def innermost(dataset: dict) -> dict:
-    """The config of the data set beneath all wrappers."""
-    while 'dataset' in dataset or 'datasets' in dataset:
-        dataset = dataset['dataset'] if 'dataset' in dataset else dataset['datasets'][0]
-    return dataset
 
 
 def import_mmlt(cfg: Config) -> None:

@@ -98,7 +98,7 @@ class EpochLoader:
     """Stands in for the ``DataLoader`` that the host built, with its data set, sampler and worker settings."""
 
     def __init__(self, stock: DataLoader, seed: int, reader: Reader | None = None) -> None:
-        self.dataset, self.batch_size = stock.dataset, stock.batch_size
+        self.stock, self.dataset, self.batch_size = stock, stock.dataset, stock.batch_size
         self.sampler = Requests(stock, seed)
         self.reader: Any = reader or SampleReader(stock.dataset, stock.collate_fn)
         self.num_workers = stock.num_workers if self.reader.needs_workers else 0

@@ -1,6 +1,9 @@
 from .backbones.resnet32 import ResNet32
+from .backbones.timm_features import TimmFeatures
+from .finetune import FinetuneClassifier
 from .heads.cosine import CosineHead
 from .heads.lws import LWSHead
+from .heads.normalised_linear import NormalisedLinearHead
 from .heads.tde import TDEHead
 from .losses.class_balanced import ClassBalancedLoss
 from .losses.label_aware_smoothing import LabelAwareSmoothingLoss
@@ -12,12 +15,15 @@ from .second_stage import SecondStageClassifier
 __all__ = [
     'ClassBalancedLoss',
     'CosineHead',
+    'FinetuneClassifier',
     'LDAMLoss',
     'LWSHead',
     'LabelAwareSmoothingLoss',
     'LogitAdjustedLoss',
+    'NormalisedLinearHead',
     'OpenSamplingLoss',
     'ResNet32',
     'SecondStageClassifier',
     'TDEHead',
+    'TimmFeatures',
 ]

@@ -21,7 +21,7 @@ _TABLE_SUFFIXES = ('.csv', '.tsv', '.txt')
 _CLASS_NAMES_FILE = 'classes.txt'
 
 
-def _normal(name: str) -> str:
+def normal_name(name: str) -> str:
     """macOS stores accents apart from their letters."""
     return unicodedata.normalize('NFC', name)
 
@@ -154,7 +154,7 @@ class DataFolder:
         if not path.is_file():
             return None
         with open_text(path) as file:
-            names = tuple(_normal(line.strip()) for line in file if line.strip())
+            names = tuple(normal_name(line.strip()) for line in file if line.strip())
         if not 0 < len(set(names)) == len(names) <= MAX_CLASSES:
             raise UsageError(f'{path} must name each class once, one a line, and at most {MAX_CLASSES:,}')
         return names
@@ -162,7 +162,7 @@ class DataFolder:
     def _classes_of(self, split: str) -> set:
         source = self.sources[split]
         if source.is_dir():
-            return {_normal(entry.name) for entry in visible_entries(source) if entry.is_dir()}
+            return {normal_name(entry.name) for entry in visible_entries(source) if entry.is_dir()}
         return set(self._table(split).classes)
 
     def _table(self, split: str) -> Rows:
@@ -171,7 +171,7 @@ class DataFolder:
             is_list = source.suffix.lower() == '.txt'
             rows = read_list(source) if is_list else read_table(source)
             if not is_list:
-                rows.classes = [_normal(name) for name in rows.classes]
+                rows.classes = [normal_name(name) for name in rows.classes]
             elif names := self._listed_names:
                 rows.classes = [names[label] if label < len(names) else label for label in rows.classes]
             self._tables[split] = rows
@@ -188,7 +188,7 @@ class DataFolder:
             images = [path for path in files if is_image_name(path)]
             self.skipped += [path for path in files if not is_image_name(path)]
             rows.paths += images
-            rows.classes += [_normal(entry.name)] * len(images)
+            rows.classes += [normal_name(entry.name)] * len(images)
             if len(rows.paths) > MAX_ROWS:
                 raise UsageError(f'{folder} has more than {MAX_ROWS:,} images, the most that mmlt reads')
         return rows

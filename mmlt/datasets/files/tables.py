@@ -64,7 +64,7 @@ def read_list(path: Path, num_classes: int = MAX_CLASSES) -> Rows:
 
 def read_table(path: Path) -> Rows:
     rows = Rows(str(path))
-    records = _records(path)
+    records = read_records(path)
     number, first = next(records, (0, []))
     if not first:
         return rows
@@ -82,7 +82,7 @@ def read_table(path: Path) -> Rows:
     return rows
 
 
-def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
+def read_records(path: Path) -> Iterator[tuple[int, list[str]]]:
     with open_text(path) as file:
         first = next((line for line in file if line.strip()), ',')
         file.seek(0)

@@ -30,4 +30,7 @@ class CosineHead(NormalisedHead):
     def forward(self, feats: tuple) -> Tensor:
         features = self.pre_logits(feats)
         with torch.autocast(features.device.type, enabled=False):
-            return self.scale * normalise(features) @ normalise(self.weight).T
+            return normalise(features) @ self.effective_weight().T
+
+    def effective_weight(self) -> Tensor:
+        return self.scale * normalise(self.weight)

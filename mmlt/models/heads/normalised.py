@@ -44,6 +44,10 @@ class NormalisedHead(ClsHead):
         bound = in_channels**-0.5
         self.weight = nn.Parameter(torch.empty(num_classes, in_channels).uniform_(-bound, bound))
 
+    def effective_weight(self) -> Tensor:
+        """The matrix that takes the normalised features to the training logits."""
+        raise NotImplementedError
+
     def pre_logits(self, feats: tuple) -> Tensor:
         features = pooled(feats)
         if features.shape[1] != self.in_channels:

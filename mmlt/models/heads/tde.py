@@ -87,8 +87,11 @@ class TDEHead(PriorUser, NormalisedHead):
         with torch.autocast(features.device.type, enabled=False):
             units = normalise(features, self.num_heads)
             if not self.training:
-                units = units - self.current_alpha() * self._along_mean(units)
-            return self._logits(units)
+                units = units - self.current_alpha() * self.along_mean(units)
+            return units @ self.effective_weight().T
+
+    def effective_weight(self) -> Tensor:
+        return self.scale / self.num_heads * normalise(self.weight, self.num_heads, self.gamma)
 
     def loss(self, feats: tuple, data_samples: list[DataSample], **kwargs: Any) -> dict:
         if self.alpha == 'auto' and not self._knows_prior_left:
@@ -118,8 +121,9 @@ class TDEHead(PriorUser, NormalisedHead):
     def current_alpha(self) -> Tensor | float:
         """The α in use at test time."""
         self._require(self.feature_mean, "TDEHead's feature_mean was never trained", 'Load a checkpoint')
-        if not isinstance(self.alpha, str):
-            return self.alpha
+        return self.fitted_alpha() if isinstance(self.alpha, str) else self.alpha
+
+    def fitted_alpha(self) -> Tensor:
         for state in (self.prior_left, self.mean_weight):
             self._require(
                 state,
@@ -127,7 +131,7 @@ class TDEHead(PriorUser, NormalisedHead):
                 'Set model.head.alpha to a number, or load a checkpoint',
             )
         with torch.no_grad():
-            pull = self._logits(self._along_mean(self.unit_mean.float() / self.mean_weight))
+            pull = self.effective_weight() @ self.along_mean(self.unit_mean.float() / self.mean_weight)
             present = self.prior_left > 0
             log_prior = torch.where(present, self.prior_left.float(), 1.0).log()
             pull, log_prior = ((v - (v * present).sum() / present.sum()) * present for v in (pull, log_prior))
@@ -139,10 +143,8 @@ class TDEHead(PriorUser, NormalisedHead):
         if not torch.compiler.is_compiling() and not state.any():
             raise UsageError(f'{cause}. {remedy} that was trained with TDEHead and LongTailHook.')
 
-    def _logits(self, units: Tensor) -> Tensor:
-        return self.scale / self.num_heads * units @ normalise(self.weight, self.num_heads, self.gamma).T
-
-    def _along_mean(self, units: Tensor) -> Tensor:
+    def along_mean(self, units: Tensor) -> Tensor:
+        """Project each slice onto that of the running mean."""
         direction = normalise(self.feature_mean, self.num_heads).view(self.num_heads, -1)
         cosines = (units.unflatten(-1, direction.shape) * direction).sum(dim=-1, keepdim=True)
         return (cosines * direction).flatten(-2)

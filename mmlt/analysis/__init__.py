@@ -1,0 +1,1 @@
+"""What works on a finished run, or on data before any run."""

@@ -1,0 +1,62 @@
+"""One self-contained HTML page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from . import charts
+from .summary import Summary
+
+# The browser sets the text, so any script shows, and a $ in a name starts no formula.
+_STYLE = {'svg.fonttype': 'none', 'text.parse_math': False, 'font.family': 'sans-serif'}
+
+
+def _data_url(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Glyph')
+        figure.savefig(buffer, format='svg', dpi=150, metadata={'Date': None})
+    return f'data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}'
+
+
+def render(runs: Sequence[Summary]) -> str:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters['data_url'] = _data_url
+    template = environment.from_string(Path(__file__).with_name('page.html').read_text(encoding='utf-8'))
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        panels = [
+            (
+                'Accuracy against class size',
+                'With many classes, the line is the mean of classes of similar size.',
+                charts.against_count(runs, lambda run: run.accuracy, 'accuracy (%)'),
+            ),
+            ('Shot groups', 'Many: over 100 training images. Few: under 20.', charts.shot_groups(runs)),
+            (
+                'Accuracy against TDE’s α',
+                'The dot is the α in use. These are test images: choose α with mmlt rebalance, not here.',
+                charts.against_alpha(runs),
+            ),
+            (
+                'Classifier weight norms',
+                'Norms that fall with class size are a sign of bias towards the head.',
+                charts.against_count(runs, lambda run: run.norms / run.norms.mean(), 'norm / mean norm'),
+            ),
+            (
+                'Calibration',
+                'Below the diagonal is over-confident. Larger dots hold more images.',
+                charts.calibration(runs),
+            ),
+            ('Training loss', 'Different losses are not on one scale.', charts.curve(runs, 'loss', 'step', 'loss')),
+            (
+                'Accuracy while training',
+                'On the validation images, as logged.',
+                charts.curve(runs, 'accuracy', 'epoch (or iteration)', 'top-1 (%)'),
+            ),
+        ]
+        return template.render(runs=runs, panels=panels, embedding=charts.embedding)

@@ -1,0 +1,93 @@
+"""What the report shows of one run."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from ...evaluation.scores import calibration, class_accuracy, long_tail_scores
+from ..rebalance import ALPHAS, target_accuracy
+from ..run import Run
+
+_CONFUSIONS = 10
+_EMBEDDED_CLASSES = 10
+_EMBEDDED_PER_CLASS = 100
+
+
+@dataclass
+class Summary:
+    name: str
+    checkpoint: str
+    classes: tuple[str, ...]
+    counts: np.ndarray
+    test_images: int
+    scores: dict[str, float]
+    accuracy: np.ndarray
+    norms: np.ndarray
+    calibration: tuple[np.ndarray, ...]
+    confusions: list[tuple[int, int, int, float]]
+    curves: dict[str, dict[int, float]]
+    alpha: float | None
+    alpha_sweep: dict[float, float]
+    embedding: tuple[np.ndarray, np.ndarray] | None
+
+
+def summarise(name: str, run: Run) -> Summary:
+    features, label_tensor = run.features('test')
+    confidence, predictions = (values.numpy() for values in run.view.trained.predict(features))
+    labels = label_tensor.numpy()
+    tested = np.bincount(labels, minlength=run.num_classes)
+    wrong = labels != predictions
+    pairs = Counter(zip(labels[wrong].tolist(), predictions[wrong].tolist()))
+    worst = sorted(pairs, key=lambda pair: (-pairs[pair], tested[pair[0]], pair))[:_CONFUSIONS]
+    view, balanced = run.view, np.ones(run.num_classes)
+    alphas = sorted({*ALPHAS, view.alpha}) if view.is_tde else []
+    head = run.model.head
+    return Summary(
+        name=name,
+        checkpoint=run.checkpoint_path.name,
+        classes=run.classes,
+        counts=run.counts,
+        test_images=len(labels),
+        scores=long_tail_scores(labels, predictions, confidence, run.counts),
+        accuracy=class_accuracy(labels, predictions, run.num_classes),
+        norms=(head.weight.cpu() if view.slices else view.plain.weight).norm(dim=1).numpy(),
+        calibration=calibration(~wrong, confidence),
+        confusions=[
+            (true, taken, pairs[true, taken], 100 * pairs[true, taken] / tested[true]) for true, taken in worst
+        ],
+        curves=read_curves(run.checkpoint_path.parent),
+        alpha=view.alpha if view.is_tde else None,
+        alpha_sweep={alpha: target_accuracy(run, view.tde(alpha), 'test', balanced) for alpha in alphas},
+        embedding=_embed(features, labels, run.counts),
+    )
+
+
+def read_curves(work_dir: Path) -> dict[str, dict[int, float]]:
+    """Loss and validation accuracy by step. A later start replaces what an earlier one logged from there on."""
+    curves: dict[str, dict[int, float]] = {'loss': {}, 'accuracy': {}}
+    for path in sorted(work_dir.glob('*/vis_data/scalars.json')):
+        # A kill can cut the last line off.
+        records = [json.loads(line) for line in path.read_text().splitlines() if line.endswith('}')]
+        for kind, keys in (('loss', ['loss']), ('accuracy', ['accuracy/top1', 'lt/top1'])):
+            points = {record['step']: record[key] for record in records for key in keys if key in record}
+            if points:
+                curves[kind] = {step: y for step, y in curves[kind].items() if step < min(points)} | points
+    return curves
+
+
+def _embed(features: Tensor, labels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """A t-SNE of a few classes, spread from head to tail: more colours could not be told apart."""
+    from sklearn.manifold import TSNE
+
+    tested = np.unique(labels)
+    ranked = tested[np.argsort(-counts[tested], kind='stable')]
+    shown = ranked[np.unique(np.linspace(0, len(ranked) - 1, _EMBEDDED_CLASSES).round().astype(int))]
+    rows = np.concatenate([np.flatnonzero(labels == label)[:_EMBEDDED_PER_CLASS] for label in shown])
+    points = features[rows].numpy()
+    if len(rows) < 5 or not points.std(axis=0).any():
+        return None
+    return TSNE(perplexity=min(30, (len(rows) - 1) / 3), random_state=0).fit_transform(points), labels[rows]

@@ -1,0 +1,204 @@
+import base64
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import torch
+from mmengine.config import Config
+from mmpretrain import ImageClassificationInferencer, get_model
+from support import build, tiny_config, train, write_classes, write_image
+
+from mmlt.analysis.linear_view import Linear
+from mmlt.analysis.rebalance import compare
+from mmlt.analysis.refit import crt, lws, tau_norm
+from mmlt.analysis.report.summary import read_curves
+from mmlt.analysis.run import find_run
+from mmlt.analysis.target_shares import read_target_shares
+from mmlt.commands.rebalance import open_run
+from mmlt.errors import UsageError
+from mmlt_cli import main
+from mmlt_cli.rebalance import METHODS
+
+HOSTILE = '=<b onload="x">$a$ 猫'
+BALANCED = np.full(3, 1 / 3)
+
+
+def test_inspect_finds_each_kind_of_problem(tmp_path, capsys):
+    root = tmp_path / 'my data'
+    write_classes(root / 'train', dict(green=120, red=2))
+    write_classes(root / 'test', dict(green=2), seed=1)
+    (root / 'train' / HOSTILE).mkdir()
+    (root / 'train' / 'red' / 'broken.jpg').write_text('x')
+    (root / 'train' / 'red' / 'photo.heic').write_text('x')
+    shutil.copy(root / 'train' / 'green' / '5.png', root / 'test' / 'green' / 'leak.png')
+    main(['inspect', str(root), '--out', str(tmp_path / 'out')])
+    text = capsys.readouterr().out
+    for expected in (
+        r'1 many-shot, 0 medium-shot, 2 few-shot',
+        r'smallest\): 40\.0',
+        r'Unreadable files: 1\n.*broken\.jpg',
+        r'two splits: 1\n.*5\.png \(train\) = .*leak\.png \(test\)',
+        rf'Empty classes: 1\n  {re.escape(HOSTILE)}',
+        r'missing from test: 1\n  red',
+        r'not used.*: 1\n.*photo\.heic',
+    ):
+        assert re.search(expected, text), expected
+    assert text.endswith(f"mmlt train finetune --data '{root}'\n")
+    with (tmp_path / 'out' / 'distribution.csv').open(encoding='utf-8-sig') as file:
+        assert list(csv.reader(file))[1:3] == [[f"'{HOSTILE}", '0', '0'], ['green', '120', '3']]
+    assert (tmp_path / 'out' / 'distribution.png').read_bytes().startswith(b'\x89PNG')
+
+
+def finished(data, folder, head=None, **overrides):
+    cfg = tiny_config(data, folder, **overrides)
+    cfg.model.head.update(head or {})
+    cfg.optim_wrapper.optimizer.lr = 0.002
+    train(cfg)
+    return folder
+
+
+HEADS = [
+    dict(),
+    dict(type='TDEHead'),
+    dict(type='CosineHead'),
+    dict(type='LWSHead', train_weights=True),
+    dict(type='VisionTransformerClsHead', hidden_dim=5),
+]
+
+
+@pytest.mark.parametrize('head', HEADS, ids=lambda head: head.get('type', 'linear'))
+def test_rebalance_writes_a_model_that_scores_what_it_printed(data, tmp_path, capsys, head):
+    source, out = finished(data, tmp_path / 'run', head), tmp_path / 'new run'
+    before = {path: path.read_bytes() for path in source.rglob('*') if path.is_file()}
+    run = open_run(*find_run(str(source)), None)
+    original = build(run.cfg, work_dir=str(tmp_path / 'test'), load_from=str(run.checkpoint_path)).test()
+    candidates, chosen, _ = compare(run, BALANCED, METHODS)
+    assert candidates[0].test['ece'] == pytest.approx(original['lt/ece'], abs=1e-3)
+    assert chosen.method == ('tde' if head.get('type') == 'TDEHead' else 'logit-adjustment')
+
+    main(['rebalance', str(source), '--work-dir', str(out)])
+    assert 'no validation split' in capsys.readouterr().out
+    assert before == {path: path.read_bytes() for path in source.rglob('*') if path.is_file()}
+    config, checkpoint = map(str, find_run(str(out)))
+    main(['test', config, checkpoint, '--out', str(out / 'scores.json'), '--out-item', 'metrics'])
+    scores = json.loads((out / 'scores.json').read_text())
+    assert scores == pytest.approx({key: chosen.test[key.removeprefix('lt/')] for key in scores}, abs=1e-3)
+    assert ImageClassificationInferencer(config, checkpoint).classes == ('blue', 'green', 'red')
+    model, images = get_model(config, checkpoint), torch.randn(2, 3, 8, 8)
+    torch.testing.assert_close(torch.export.export(model, (images,)).module()(images), model(images))
+
+    again = compare(open_run(Path(config), Path(checkpoint), None), BALANCED, ['logit-adjustment'])[1]
+    assert again.test == pytest.approx(chosen.test, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ('overrides', 'left'),
+    [
+        (dict(ours=False, custom_hooks=[]), [6, 24, 2]),
+        ({'model.head.loss.type': 'LogitAdjustedLoss'}, [1, 1, 1]),
+        ({'train_dataloader.sampler': dict(type='RebalancingSampler', q=0.5)}, np.sqrt([6, 24, 2])),
+    ],
+)
+def test_the_rule_removes_only_the_prior_that_is_left_and_adds_the_target(data, tmp_path, overrides, left):
+    run = open_run(*find_run(str(finished(data, tmp_path, **overrides))), None)
+    target = np.array([0.5, 0.2, 0.3])
+    shift = compare(run, target, ['logit-adjustment'])[1].head.bias - run.model.head.fc.bias.cpu()
+    assert np.diff(shift) == pytest.approx(np.diff(np.log(target / left)), abs=1e-5)
+
+
+def test_the_choice_follows_the_validation_images_and_never_the_test_images(data, tmp_path):
+    root = shutil.copytree(data, tmp_path / 'data')
+    write_classes(root / 'val', dict(blue=3, green=3, red=3), seed=2)
+    files = find_run(str(finished(data, tmp_path / 'run', dict(type='TDEHead'))))
+    candidates, chosen, how = compare(open_run(*files, str(root)), BALANCED, METHODS)
+    assert 'on the validation' in how and chosen.validation == max(c.validation for c in candidates)
+    shutil.rmtree(root / 'test')
+    for index in range(4):
+        write_image(root / 'test' / 'red' / f'{index}.png', np.full((8, 8, 3), (20, 200, 20)))
+    others = compare(open_run(*files, str(root)), BALANCED, METHODS)[0]
+    assert [(c.setting, c.validation) for c in others] == [(c.setting, c.validation) for c in candidates]
+
+    run = open_run(*files, None)
+    run.cfg.val_dataloader.dataset.indices = 5  # another config, but some of the same files
+    assert not run.has_own_validation
+
+
+def test_rebalance_never_writes_into_a_run(data, tmp_path):
+    source = finished(data, tmp_path / 'run')
+    with pytest.raises(SystemExit, match='already holds a run'):
+        main(['rebalance', str(source), '--work-dir', str(source)])
+
+
+def test_refits_find_the_balanced_boundary():
+    labels = (torch.arange(4000) % 20 == 0).long()
+    features = torch.randn(4000, 1) + 2 * labels[:, None] + 5
+    weight, bias = crt(features, labels, 2)
+    assert float((bias[0] - bias[1]) / (weight[1] - weight[0])) == pytest.approx(6, abs=0.2)
+    biased = Linear(torch.tensor([[0.0], [1.0]]), torch.tensor([7.5, 0.0]))
+    weight, bias = lws(biased, features, labels)
+    assert float(bias[0] / weight[1]) == pytest.approx(6, abs=0.2)
+
+
+def test_tau_norm():
+    weight, bias = tau_norm(Linear(torch.tensor([[0.0, 4.0], [1.0, 0.0]]), torch.ones(2)), 0.5)
+    assert (weight / weight[1, 0]).tolist() == [[0, 2], [1, 0]] and not bias.any()
+
+
+def test_target_shares(tmp_path):
+    path = tmp_path / 'shares.csv'
+    path.write_bytes('\ufeffclass;share\r\nb;75%\r\n\r\na;25%\r\n'.encode())
+    assert read_target_shares(path, 'ab').tolist() == [0.25, 0.75]
+    for text, message in (('a,1', "no row for 'b'"), ('a,1\nc,1', 'line 2'), ('a;0,5\nb;0,5', 'line 1')):
+        path.write_text(text)
+        with pytest.raises(UsageError, match=message):
+            read_target_shares(path, 'ab')
+
+
+def test_report_is_self_contained_and_keeps_names_as_text(data, tmp_path):
+    root = shutil.copytree(data, tmp_path / 'data')
+    for split in ('train', 'test'):
+        (root / split / 'red').rename(root / split / HOSTILE)
+    write_image(root / 'test' / HOSTILE / 'wrong.png', np.full((8, 8, 3), (20, 200, 20)))
+    runs = [finished(root, tmp_path / '_linear'), finished(root, tmp_path / 'tde', dict(type='TDEHead'))]
+    main(['report', str(runs[0]), *map(str, find_run(str(runs[1]))), '--out', str(tmp_path / 'report.html')])
+    page = (tmp_path / 'report.html').read_text()
+    assert '<b onload' not in page and '=&lt;b onload=&#34;x&#34;&gt;$a$ 猫' in page
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(sources) == 9 and all(source.startswith('data:image/svg+xml;base64,') for source in sources)
+    texts = [''.join(ElementTree.fromstring(base64.b64decode(s.partition(',')[2])).itertext()) for s in sources]
+    assert '_linear' in texts[0] and HOSTILE in texts[-1]
+
+
+def test_curves_follow_the_latest_start(tmp_path):
+    for start, text in (('1', [(1, 9), (2, 8), (3, 7)]), ('2', [(2, 5)])):
+        (tmp_path / start / 'vis_data').mkdir(parents=True)
+        lines = [json.dumps(dict(step=step, loss=loss)) for step, loss in text]
+        (tmp_path / start / 'vis_data' / 'scalars.json').write_text('\n'.join([*lines, '{"step": 4, "lo']))
+    assert read_curves(tmp_path)['loss'] == {1: 9, 2: 5}
+
+
+@pytest.mark.parametrize(('name', 'tune'), [('test_vit', False), ('test_resnet', False), ('test_vit', True)])
+def test_finetune_from_a_local_file(data, tmp_path, name, tune):
+    import timm
+
+    source = timm.create_model(name, **(dict(img_size=32) if name == 'test_vit' else {})).state_dict()
+    torch.save(source, tmp_path / 'weights.pth')
+    backbone = dict(model_name=name, weights=tmp_path / 'weights.pth', size=32)
+    options = [f'model.backbone.{key}={value}' for key, value in backbone.items()]
+    options += [f'{split}_dataloader.num_workers=0' for split in ('train', 'val', 'test')]
+    options.append(f'model.tune_backbone={tune}')
+    main(['train', 'finetune', '--data', str(data), '--work-dir', str(tmp_path / 'run'), '--cfg-options', *options])
+    (tmp_path / 'weights.pth').unlink()
+    config, checkpoint = map(str, find_run(str(tmp_path / 'run')))
+    assert Config.fromfile(config).model.head.num_classes == 3
+    inferencer = ImageClassificationInferencer(config, checkpoint)
+    names = ['red', 'blue', 'green']
+    assert [result['pred_class'] for result in inferencer([str(data / 'test' / n / '0.png') for n in names])] == names
+    state = inferencer.model.backbone.network.state_dict()
+    assert any(not torch.equal(value.cpu(), source[key]) for key, value in state.items()) == tune
+    main(['rebalance', str(tmp_path / 'run'), '--work-dir', str(tmp_path / 'new')])
