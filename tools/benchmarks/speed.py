@@ -1,0 +1,91 @@
+"""The tables of docs/performance.md. Run it on an idle machine; with a GPU, it adds the ResNet-50 table.
+
+Under torchrun it measures one thing: what the methods add to a step across ranks.
+"""
+
+import argparse
+import copy
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import parts
+import torch
+import whole_runs
+from mmengine.device import get_device
+from mmengine.dist import is_main_process
+from setups import jpeg_folder, ours, stock
+
+from mmlt.analysis.text import table
+from mmlt.engine.speed import Speed
+
+SMALL, OPEN, LARGE = 'ce_r32_cifar10-lt', 'open-sampling_r32_cifar10-lt', 'ce_r50_imagenet-lt'
+
+
+def benchmarks(data: Path, jpegs: Path, scratch: Path) -> dict[str, Callable[[], Iterator[list]]]:
+    def small_input() -> Iterator[list]:
+        cfg = ours(SMALL, data)
+        configs = {
+            'stock, from memory': stock(cfg, 1, in_memory=True),
+            'stock, from memory, no worker': stock(cfg, 0, in_memory=True),
+            'stock, from PNG files': stock(cfg, 1),
+            'mmlt': cfg,
+            'mmlt, Open-Sampling': ours(OPEN, data, parts.large_pool(scratch)),
+        }
+        return parts.input_path('32 px input path', configs, scratch)
+
+    def jpeg_input() -> Iterator[list]:
+        cfg = ours(LARGE, jpeg_folder(jpegs, scratch / 'jpeg', 1024))
+        cfg.train_dataloader.num_workers = 1
+        return parts.input_path('JPEG input path', {'stock': stock(cfg, 1), 'mmlt': cfg}, scratch)
+
+    def overhead() -> Iterator[list]:
+        configs = {'linear head': ours(SMALL, data), 'Open-Sampling': ours(OPEN, data, parts.large_pool(scratch))}
+        configs['TDEHead'] = copy.deepcopy(configs['linear head'])
+        configs['TDEHead'].model.head.type = 'TDEHead'
+        for cfg in configs.values():
+            cfg.train_dataloader.batch_size = cfg.auto_scale_lr.base_batch_size = 128
+            cfg.launcher = 'pytorch' if 'RANK' in os.environ else 'none'
+        return parts.method_overhead(f'ResNet-32 on {os.environ.get("WORLD_SIZE", 1)} ranks', configs, scratch)
+
+    def train_small() -> Iterator[list]:
+        cfg = ours(SMALL, data)
+        cfg.train_cfg.max_epochs = 10 if torch.cuda.is_available() else 1
+        return whole_runs.training('ResNet-32 training', cfg, scratch)
+
+    def train_large() -> Iterator[list]:
+        cfg = ours(LARGE, jpeg_folder(jpegs, scratch / 'many', 12_800))
+        cfg.train_dataloader.num_workers = min(os.cpu_count() or 1, 16)
+        return whole_runs.training('ResNet-50 training, 224 px', cfg, scratch)
+
+    return {
+        'train': train_small,
+        'test': lambda: whole_runs.evaluation('ResNet-32 evaluation', ours(SMALL, data), scratch),
+        **({'resnet50': train_large} if torch.cuda.is_available() else {}),
+        'overhead': overhead,
+        'input': small_input,
+        'jpeg': jpeg_input,
+        'pool': lambda: parts.pool_memory(ours(OPEN, data, parts.large_pool(scratch)), scratch),
+        'lists': lambda: parts.long_lists(scratch),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--data', type=Path, required=True, help='CIFAR-10-LT as train/ and test/ class folders')
+    parser.add_argument('--jpegs', type=Path, required=True, help='a folder of ImageNet-size JPEGs')
+    parser.add_argument('--only', nargs='+', help='train, test, resnet50, overhead, input, jpeg, pool or lists')
+    args = parser.parse_args()
+    device = get_device()
+    print(f'torch {torch.__version__}, {os.cpu_count()} cores, {device}, {Speed().dtype(device)}')
+    with tempfile.TemporaryDirectory() as scratch:
+        available = benchmarks(args.data, args.jpegs, Path(scratch))
+        for name in ['overhead'] if 'RANK' in os.environ else args.only or available:
+            rows = list(available[name]())
+            if is_main_process():
+                print(f'\n{table(rows)}', flush=True)
+
+
+if __name__ == '__main__':
+    main()

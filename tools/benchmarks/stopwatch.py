@@ -1,0 +1,41 @@
+"""Times a loop from the end of its first steps, and prints the result for ``whole_runs.py``."""
+
+import json
+import time
+from typing import Any
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+WARM_UP_STEPS = 3
+MARK = 'stopwatch: '
+
+
+@HOOKS.register_module()
+class Stopwatch(Hook):
+    def __init__(self) -> None:
+        self._steps = self._images = 0
+
+    def _now(self) -> float:
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        return time.time()
+
+    def step(self, images: int) -> None:
+        self._steps += 1
+        self._images += images
+        if self._steps == 1:
+            self._first_step = self._now()
+        if self._steps == WARM_UP_STEPS:
+            self._start, self._images = self._now(), 0
+
+    def stop(self, *runner: Any) -> None:
+        rate = self._images / (self._now() - self._start)
+        print(MARK + json.dumps({'rate': rate, 'first_step': self._first_step}), flush=True)
+
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        self.step(len(data_batch['inputs']))
+
+    after_test_iter = after_train_iter
+    after_train = after_test = stop
