@@ -4,6 +4,7 @@ It stands outside the ``mmlt`` package, whose import takes seconds, so that ``--
 """
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         module.add_arguments(command)
     args = parser.parse_args(argv)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')  # class names may be in any script
     warnings.filterwarnings('ignore', 'Fail to import ``MultiScaleDeformableAttention')
     try:
         from mmlt.errors import UsageError

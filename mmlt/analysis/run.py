@@ -14,7 +14,7 @@ from mmpretrain.registry import DATASETS
 from torch import Tensor
 
 from ..datasets.configs import type_name
-from ..datasets.labels import labels_of, locate
+from ..datasets.labels import classes_of, labels_of, locate
 from ..engine import LongTailRunner
 from ..engine.checkpoint_files import newest_checkpoint
 from ..engine.features import extract_features, plain_training_set
@@ -114,7 +114,7 @@ class Run:
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        names = read_classes(self.checkpoint) or getattr(self.dataset('test'), 'metainfo', {}).get('classes') or ()
+        names = read_classes(self.checkpoint) or classes_of(self.dataset('test'))
         return tuple(map(str, names if len(names) == self.num_classes else range(self.num_classes)))
 
     @cached_property

@@ -16,15 +16,22 @@ def read_target_shares(path: Path, classes: Sequence[str]) -> np.ndarray:
     """A CSV file of class and share, with or without a header. Counts and per cents do as well as fractions."""
     label_of = {name: label for label, name in enumerate(classes)}
     amounts = np.full(len(classes), np.nan)
-    for row, (line, cells) in enumerate(read_records(path)):
-        name, amount = normal_name(cells[0]), _number(cells[1]) if len(cells) > 1 else math.nan
-        if row == 0 and name not in label_of and math.isnan(amount):
-            continue
-        if name not in label_of or not math.isnan(amounts[label_of[name]]):
+    records = list(read_records(path))
+    columns, width = (0, 1), 2
+    titles = [cell.lower() for cell in records[0][1]] if records else []
+    if {'class', 'share'} <= set(titles):
+        columns, width, records = (titles.index('class'), titles.index('share')), len(titles), records[1:]
+    for line, cells in records:
+        name, text = ([*cells, *[''] * width][column] for column in columns)
+        label, amount = label_of.get(normal_name(name)), _number(text)
+        if not 0 <= amount < math.inf or any(cells[width:]):
+            raise UsageError(
+                f'{path}, line {line}: expected the header "class,share", or a class and a number such as 0.25, '
+                f'not {cells!r:.80}'
+            )
+        if label is None or not math.isnan(amounts[label]):
             raise UsageError(f'{path}, line {line}: {name!r} is repeated, or is not a class of the model')
-        if not 0 <= amount < math.inf or any(cells[2:]):
-            raise UsageError(f'{path}, line {line}: expected a class and one number such as 0.25, not {cells!r:.80}')
-        amounts[label_of[name]] = amount
+        amounts[label] = amount
     if np.isnan(amounts).any():
         raise UsageError(f'{path} has no row for {classes[np.isnan(amounts).argmax()]!r}. Add one, with 0 if unused.')
     if not amounts.any():

@@ -57,3 +57,7 @@ def labels_of(dataset: Any, distinct: bool = False) -> np.ndarray:
     """The label at each index, or with ``distinct`` of each image once, however often wrappers repeat it."""
     leaves, rows = locate(dataset)
     return np.concatenate([_leaf_labels(leaf) for leaf in leaves])[np.unique(rows) if distinct else rows]
+
+
+def classes_of(dataset: Any) -> tuple[str, ...]:
+    return tuple(getattr(dataset, 'metainfo', {}).get('classes') or ())

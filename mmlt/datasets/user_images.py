@@ -41,6 +41,12 @@ class UserImages(ListedImages):
                     f'{listing.listed_at(index) or self.data_root}: there is no readable image at '
                     f'{listing.path(index)}. Restore or remove it; `mmlt inspect` lists all such files.'
                 )
+        if folder.held_out:
+            print_log(
+                f'{self.data_root} has no val or test split, so a fifth of each class is held out for both: '
+                f'{folder.held_out} images',
+                logger='current',
+            )
         if folder.skipped:
             print_log(
                 f'{len(folder.skipped)} files are not used, as they are not images in a class folder. '

@@ -2,12 +2,16 @@
 
 from mmengine.runner import Runner
 
+from ..datasets.labels import classes_of
 from ..datasets.open_sampling import as_open_sampling
 from ..errors import UsageError, missing_hook
+from ..host.safe_loading import load_from_disk
 from ..models import OpenSamplingLoss
 from ..models.heads.normalised import NormalisedHead
 from ..models.losses.base import takes_cosines
+from .checkpoint_files import newest_checkpoint
 from .parts import heads_of, modules_of
+from .stored_counts import read_classes
 
 
 def check_open_sampling(runner: Runner, has_hook: bool) -> None:
@@ -40,3 +44,16 @@ def check_heads(runner: Runner) -> None:
             raise UsageError(
                 f"LDAMLoss takes cosines, which {type(head).__name__} does not give. Use type='CosineHead'."
             )
+
+
+def check_work_dir(runner: Runner) -> None:
+    """A config's default work folder is the same whatever ``--data`` says, so another model may be in it."""
+    earlier = newest_checkpoint(runner.work_dir) if runner.iter == 0 else None
+    if earlier is None:
+        return
+    then = read_classes(load_from_disk(str(earlier)))
+    if then and then != classes_of(runner.train_dataloader.dataset):
+        raise UsageError(
+            f'{runner.work_dir} holds a model of other classes, which this run would overwrite. '
+            'Name another folder with --work-dir, or remove that one.'
+        )

@@ -151,7 +151,7 @@ def test_tau_norm():
 
 def test_target_shares(tmp_path):
     path = tmp_path / 'shares.csv'
-    path.write_bytes('\ufeffclass;share\r\nb;75%\r\n\r\na;25%\r\n'.encode())
+    path.write_bytes('\ufeffShare;note;Class\r\n75%;;b\r\n\r\n25%;x;a\r\n'.encode())
     assert read_target_shares(path, 'ab').tolist() == [0.25, 0.75]
     for text, message in (('a,1', "no row for 'b'"), ('a,1\nc,1', 'line 2'), ('a;0,5\nb;0,5', 'line 1')):
         path.write_text(text)

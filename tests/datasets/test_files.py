@@ -9,8 +9,10 @@ from support import write_classes, write_image
 
 from mmlt.datasets import UserImages
 from mmlt.datasets.files import images, tables
-from mmlt.datasets.files.data_folder import DataFolder, hold_out
+from mmlt.datasets.files.data_folder import DataFolder
+from mmlt.datasets.files.hold_out import hold_out
 from mmlt.datasets.files.images import read_image
+from mmlt.datasets.files.listing import Listing
 from mmlt.errors import UsageError
 
 PIXEL = np.zeros((2, 2, 3))
@@ -76,6 +78,7 @@ def test_lists_with_names_and_paths_from_the_splits_folder(tmp_path):
         ('train.csv', b'image,class\na.png,cat,black', 'line 2: expected an image and a class'),
         ('train.csv', b'image,class,label\na.png,cat,0', 'line 1: cannot tell which'),
         ('train.csv', b'image,class\na.png,caf\xe9', 'Save it as UTF-8'),
+        ('train.csv', b'image,class\na\0.png,cat', 'line 2: .*NUL'),
         ('train.csv', b'', 'holds no labelled images'),
     ],
 )
@@ -100,10 +103,11 @@ def test_limits(tmp_path, monkeypatch):
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=80).map(np.array))
 def test_holding_out_leaves_every_class_a_training_image(labels):
-    held = hold_out(labels)
+    held = hold_out(Listing([f'here/{i}.png' for i in range(len(labels))], labels))
     assert set(labels[~held]) == set(labels)
     assert set(labels[held]) == {label for label in labels if (labels == label).sum() > 1}
-    assert (held == hold_out(labels)).all()
+    grown = hold_out(Listing([f'moved/{i}.png' for i in range(-1, len(labels))], [0, *labels]))
+    assert (held != grown[1:]).sum() <= 1
 
 
 def test_an_unsplit_folder_is_split_without_overlap(data):

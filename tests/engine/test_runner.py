@@ -189,3 +189,9 @@ def test_a_gpu_step_does_not_wait_for_the_device(cfg, pool):
 def test_a_misspelt_speed_setting_is_refused(cfg):
     with pytest.raises(UsageError, match="no setting 'presicion'"):
         build(cfg, speed=dict(presicion='bf16'))
+
+
+def test_a_model_of_other_classes_is_not_overwritten(cfg):
+    train(cfg)
+    with pytest.raises(UsageError, match='holds a model of other classes'):
+        train(cfg, **{'train_dataloader.dataset.classes': ['x', 'y', 'z']})

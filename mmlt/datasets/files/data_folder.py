@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from ...errors import UsageError
+from .hold_out import hold_out
 from .images import files_below, is_image_name, visible_entries
 from .limits import MAX_CLASSES, MAX_ROWS
 from .listing import Listing
 from .tables import Rows, open_text, read_list, read_table
 
 SPLITS = ('train', 'val', 'test')
-HELD_OUT_SHARE = 0.2
 _SPLIT_NAMES = {**{split: split for split in SPLITS}, 'valid': 'val', 'validation': 'val'}
 _TABLE_SUFFIXES = ('.csv', '.tsv', '.txt')
 _CLASS_NAMES_FILE = 'classes.txt'
@@ -24,17 +22,6 @@ _CLASS_NAMES_FILE = 'classes.txt'
 def normal_name(name: str) -> str:
     """macOS stores accents apart from their letters."""
     return unicodedata.normalize('NFC', name)
-
-
-def hold_out(labels: np.ndarray, seed: int = 0) -> np.ndarray:
-    """A mask of a fifth of each class, rounded up, that always leaves the class a training image."""
-    order = np.lexsort((np.random.RandomState(seed).random_sample(len(labels)), labels))
-    counts = np.bincount(labels)
-    rank = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
-    quota = np.minimum(np.ceil(counts * HELD_OUT_SHARE - 1e-9), counts - 1)
-    held = np.zeros(len(labels), bool)
-    held[order] = rank < np.repeat(quota, counts)
-    return held
 
 
 class DataFolder:
@@ -52,6 +39,8 @@ class DataFolder:
         self.sources = self._find_sources() if root.is_dir() else {'train': root}
         #: Files that are neither hidden nor in the data: not images, or outside every class folder.
         self.skipped: list[str] = []
+        #: How many images ``split`` held out, where the data has no split of its own.
+        self.held_out = 0
         self._given_classes = classes
         self._tables: dict[str, Rows] = {}
 
@@ -87,9 +76,10 @@ class DataFolder:
         if evaluation:
             return self.stored(evaluation[0])
         everything = self.stored('train')
-        held = hold_out(everything.labels)
+        held = hold_out(everything)
         if not held.any():
             raise UsageError(f'No class in {self.root} has two images, so none can be held out. Add images.')
+        self.held_out = int(held.sum())
         return everything.subset(~held if name == 'train' else held)
 
     def stored(self, name: str) -> Listing:

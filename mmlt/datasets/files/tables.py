@@ -90,17 +90,19 @@ def read_records(path: Path) -> Iterator[tuple[int, list[str]]]:
             delimiter = csv.Sniffer().sniff(first[:2000], delimiters=',;\t').delimiter
         except csv.Error as error:
             raise UsageError(
-                f'{path} starts with {first.strip()[:80]!r}, not with columns. Start it with the header '
-                '"image,class", separated by commas, semicolons or tabs.'
+                f'{path} starts with {first.strip()[:80]!r}, not with columns. Start it with a header, '
+                'separated by commas, semicolons or tabs.'
             ) from error
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
         try:
             for record in reader:
                 cells = [cell.strip() for cell in record]
+                if '\0' in ''.join(cells):
+                    raise csv.Error('it holds a NUL character')
                 if any(cells):
                     yield reader.line_num, cells
         except csv.Error as error:
-            raise UsageError(f'{path}, line {reader.line_num}: {error}. Check the quotes.') from error
+            raise UsageError(f'{path}, line {reader.line_num}: {error}. Correct the line, and its quotes.') from error
 
 
 def _columns(first: list[str], has_header: bool, where: str) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from mmengine.runner import IterBasedTrainLoop, Runner
 from mmpretrain.registry import HOOKS
 
 from ...datasets import RebalancingSampler
-from ...datasets.labels import labels_of
+from ...datasets.labels import classes_of, labels_of
 from ...datasets.loader import index_sampler
 from ...datasets.open_sampling import closed_set
 from ...errors import UsageError
@@ -119,8 +119,7 @@ class LongTailHook(Hook):
         dataset = closed_set(runner.train_dataloader.dataset)
         labels = labels_of(dataset)
         sizes = [head.num_classes for head in heads_of(runner) if hasattr(head, 'num_classes')]
-        names = getattr(dataset, 'metainfo', {}).get('classes') or ()
-        num_classes = sizes[0] if sizes else len(names) or labels.max() + 1
+        num_classes = sizes[0] if sizes else len(classes_of(dataset)) or labels.max() + 1
         if not 0 <= labels.min() <= labels.max() < num_classes:
             raise UsageError(
                 f'The training labels run from {labels.min()} to {labels.max()}, but the head has '
@@ -136,7 +135,7 @@ class LongTailHook(Hook):
         return self.counts
 
     def _check_resume(self, runner: Runner, counts: np.ndarray) -> None:
-        classes = tuple(getattr(runner.train_dataloader.dataset, 'metainfo', {}).get('classes') or ())
+        classes = classes_of(runner.train_dataloader.dataset)
         stored_counts = counts if self._stored_counts is None else self._stored_counts
         pairs = {'classes': (self._stored_classes or classes, classes)}
         pairs['class counts'] = (tuple(stored_counts.tolist()), tuple(counts.tolist()))
