@@ -8,7 +8,7 @@ from scipy.stats import chi2_contingency
 from support import add_open_sampling, build, write_image
 
 from mmlt.datasets.fast.batch_steps import batch_form
-from mmlt.datasets.fast.colour_jitter import FastColorJitter
+from mmlt.datasets.fast.image_steps import FastColorJitter, fast_form
 from mmlt.datasets.fast.reader import BatchReader
 from mmlt.datasets.files.images import read_image
 from mmlt.errors import UsageError
@@ -26,9 +26,11 @@ def test_each_image_draws_from_the_stock_distribution(config):
     np.random.seed(0)
     stock, image = TRANSFORMS.build(config), np.arange(1, 61, dtype=np.uint8).reshape(4, 5, 3)
     theirs = Counter(stock({'img': image.copy()})['img'].tobytes() for _ in range(3000))
-    ours = Counter(row.tobytes() for row in batch_form(stock)(np.stack([image] * 3000)))
-    assert ours.keys() == theirs.keys()
-    assert chi2_contingency([[counts[key] for key in ours] for counts in (ours, theirs)]).pvalue > 0.001
+    one_by_one = [fast_form(stock)({'img': image.copy()})['img'] for _ in range(3000)]
+    for images in (batch_form(stock)(np.stack([image] * 3000)), one_by_one):
+        ours = Counter(row.tobytes() for row in images)
+        assert ours.keys() == theirs.keys()
+        assert chi2_contingency([[counts[key] for key in ours] for counts in (ours, theirs)]).pvalue > 0.001
 
 
 def test_settings_without_a_batch_form_keep_the_stock_transform():

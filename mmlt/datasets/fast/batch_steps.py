@@ -39,12 +39,14 @@ def image_by_image(images: np.ndarray, transform: Callable) -> np.ndarray:
     return np.stack([np.atleast_3d(transform({'img': image})['img']) for image in images])
 
 
+def is_plain_flip(transform: Any) -> bool:
+    return type(transform) is RandomFlip and transform.direction == 'horizontal' and isinstance(transform.prob, float)
+
+
 def batch_form(transform: Any) -> BatchStep | None:
     """The batch form of a stock transform, or None where it has none with these settings."""
     if type(transform) is RandomCrop:
         padding = transform.padding or 0
         if isinstance(padding, int) and transform.pad_val == 0 and not transform.pad_if_needed:
             return partial(random_crop, size=transform.crop_size, padding=padding)
-    if type(transform) is RandomFlip and transform.direction == 'horizontal' and isinstance(transform.prob, float):
-        return partial(random_flip, probability=transform.prob)
-    return None
+    return partial(random_flip, probability=transform.prob) if is_plain_flip(transform) else None

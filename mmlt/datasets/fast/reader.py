@@ -17,7 +17,7 @@ from ..load_image import LOADERS
 from ..loader import Request, seed_globally
 from ..open_sampling import as_open_sampling, closed_set
 from .batch_steps import BatchStep, batch_form, image_by_image
-from .colour_jitter import FastColorJitter
+from .image_steps import fast_form
 from .sources import Decoded, Mapped, MixedSizes, OnDemand, Source
 
 _FIXED = (*LOADERS, Resize, CenterCrop, stock.ResizeEdge, stock.EfficientNetCenterCrop)
@@ -37,7 +37,7 @@ class BatchReader:
         self._leaves, self._with_paths = leaves, with_paths
         self._starts = np.cumsum([0, *map(len, leaves)])
         self._batch_steps: list[BatchStep] = []
-        self._sources: list[Source] = [OnDemand(leaf, _image_steps(leaf)) for leaf in leaves]
+        self._sources: list[Source] = [OnDemand(leaf, list(map(fast_form, _image_steps(leaf)))) for leaf in leaves]
         self.needs_workers = True
         self._cache(cache_bytes)
 
@@ -66,7 +66,7 @@ class BatchReader:
         batch_steps = [batch_form(step) for step in steps]
         self._sources = cached
         self._batch_steps = [
-            batched or partial(image_by_image, transform=step) for batched, step in zip(batch_steps, steps)
+            batched or partial(image_by_image, transform=fast_form(step)) for batched, step in zip(batch_steps, steps)
         ]
         self.needs_workers = None in batch_steps or any(isinstance(source, OnDemand) for source in cached)
 
@@ -111,9 +111,7 @@ class BatchReader:
 
 
 def _image_steps(leaf: Any) -> list[Callable]:
-    return [
-        FastColorJitter(step) if type(step) is stock.ColorJitter else step for step in leaf.pipeline.transforms[:-1]
-    ]
+    return leaf.pipeline.transforms[:-1]
 
 
 def _fixed_steps(leaf: Any) -> list[Callable]:

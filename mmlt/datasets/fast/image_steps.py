@@ -1,8 +1,14 @@
-"""The stock ``ColorJitter``'s draws, applied with one OpenCV call each instead of a round trip through Pillow."""
+"""Stock transforms on one image, with the same random draws and one OpenCV call for each operation."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
 from mmpretrain.datasets.transforms import ColorJitter
+
+from .batch_steps import is_plain_flip
 
 _GREY_FROM_BGR = np.array([0.114, 0.587, 0.299])
 _TRUNCATE = -0.499  # Pillow rounds down, OpenCV to the nearest
@@ -42,3 +48,17 @@ class FastColorJitter:
                 image = (_scale, _contrast, _saturation, _hue)[step](image, factors[step])
         results['img'] = image
         return results
+
+
+def _flip(results: dict, probability: float) -> dict:
+    # The stock flip leaves a reversed view, which costs the next step fifty times as much to copy.
+    if np.random.random() < probability:
+        results['img'] = cv2.flip(results['img'], 1)
+    return results
+
+
+def fast_form(transform: Any) -> Callable:
+    """A faster equal of a stock transform, or the transform itself."""
+    if type(transform) is ColorJitter:
+        return FastColorJitter(transform)
+    return partial(_flip, probability=transform.prob) if is_plain_flip(transform) else transform
