@@ -9,6 +9,8 @@ from mmpretrain.registry import PARAM_SCHEDULERS
 
 from ..errors import UsageError
 
+_LONGEST_WARMUP = 0.3
+
 
 @PARAM_SCHEDULERS.register_module()
 class StretchedLR(_ParamScheduler):
@@ -17,6 +19,8 @@ class StretchedLR(_ParamScheduler):
     Args:
         end: the length of the run, which the runner fills in.
         warmup: the fraction of the run over which the rate rises linearly from ``warmup_from`` times its base.
+        min_warmup_steps: a run too short to warm up for this long starts lower in proportion, and warms up
+            for this many steps all the same, or for 30% of its length.
         cosine: fall to 0 along half a cosine.
         milestones: the fractions of the run at which the rate is multiplied by ``gamma``.
         by_epoch: configs must say ``False`` to move every step, as the runner reads it from them.
@@ -31,6 +35,7 @@ class StretchedLR(_ParamScheduler):
         end: int,
         warmup: float = 0.0,
         warmup_from: float = 0.1,
+        min_warmup_steps: int = 0,
         cosine: bool = False,
         milestones: Sequence[float] = (),
         gamma: float = 0.1,
@@ -38,6 +43,9 @@ class StretchedLR(_ParamScheduler):
     ) -> None:
         if not all(0 <= fraction <= 1 for fraction in (warmup, *milestones)):
             raise UsageError("StretchedLR's warmup and milestones are fractions of the run, from 0 to 1")
+        if warmup * end < min_warmup_steps:
+            warmup_from *= warmup * end / min_warmup_steps
+            warmup = max(warmup, min(min_warmup_steps / end, _LONGEST_WARMUP))
         self.warmup, self.warmup_from, self.cosine = warmup, warmup_from, cosine
         self.milestones, self.gamma = list(milestones), gamma
         super().__init__(optimizer, param_name='lr', end=end, by_epoch=by_epoch)

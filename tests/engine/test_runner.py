@@ -9,6 +9,7 @@ import pytest
 import torch
 from support import add_open_sampling, build, changed, log_of, recorder, start, tiny_config, train, weights
 
+from mmlt.engine import StretchedLR
 from mmlt.engine.checkpoint_files import newest_checkpoint
 from mmlt.engine.speed import Speed
 from mmlt.errors import UsageError
@@ -48,6 +49,15 @@ def test_the_schedule_is_the_recipes(cfg):
     schedule = dict(cosine=False, warmup=0.25, warmup_from=0.2, milestones=[0.5, 0.75], gamma=0.1)
     rates = [step['lr'] for step in recorder(train(cfg, param_scheduler=schedule)).steps]
     assert rates == pytest.approx([0.02, 0.06, 0.1, 0.1, 0.01, 0.01, 0.001, 0.001])
+
+
+@pytest.mark.parametrize(('end', 'rates'), [(8000, [1 / 3, 2 / 3, 1]), (800, [1 / 30, 31 / 60, 1])])
+def test_a_short_run_still_warms_up_gently(end, rates):
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1.0)
+    schedule = StretchedLR(optimizer, end, warmup=0.025, warmup_from=1 / 3, min_warmup_steps=200)
+    for step, rate in zip((0, 100, 200), rates):
+        schedule.seek(step)
+        assert optimizer.param_groups[0]['lr'] == pytest.approx(rate)
 
 
 @pytest.mark.core

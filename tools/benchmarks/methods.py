@@ -24,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--data', required=True, help='CIFAR-10-LT as train/ and test/ class folders')
     parser.add_argument('--open-set', required=True, help='the pool for Open-Sampling')
-    parser.add_argument('--epochs', type=int, default=12, help='second stages get a sixth of this')
+    parser.add_argument('--epochs', type=int, default=8, help='second stages get a quarter of this')
     parser.add_argument('--blocks', type=int, default=1, help='1 is ResNet-8, and 5 ResNet-32')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/methods'), help='finished runs are kept')
     parser.add_argument('--only', nargs='+', default=[*ONE_STAGE, *FIRST_STAGE_OF])
@@ -34,7 +34,7 @@ def main() -> None:
     for method in args.only:
         record = args.work_dir / method / f'{args.epochs}-epochs-{args.blocks}-blocks.json'
         if not record.is_file():
-            epochs = max(args.epochs // 6, 1) if method in FIRST_STAGE_OF else args.epochs
+            epochs = max(args.epochs // 4, 1) if method in FIRST_STAGE_OF else args.epochs
             flags = ['--cfg-options', 'log_level=ERROR', f'train_cfg.max_epochs={epochs}']
             flags.append(f'model.backbone.blocks_per_stage={args.blocks}')
             if method in FIRST_STAGE_OF:

@@ -34,7 +34,7 @@ def ours(name: str, data: Path, pool: Path | None = None) -> Config:
 def stock(cfg: Config, workers: int, in_memory: bool = False) -> Config:
     """Only the network, the batch size and the recipe stay."""
     cfg = copy.deepcopy(cfg)
-    del cfg['runner_type'], cfg['speed']
+    cfg.pop('runner_type')
     cfg.update(custom_hooks=[], test_evaluator=dict(type='Accuracy'))
     cfg.env_cfg.cudnn_benchmark = False
     for split in ('train', 'test'):
