@@ -15,7 +15,7 @@ _SECONDS_BETWEEN_LINES = 20
 def progress(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """A bar on a terminal. In a job's log file, where a bar would show only at the end, a line now and then."""
     if sys.stderr.isatty():
-        yield from track(items, description, total, console=Console(stderr=True))
+        yield from track(items, description, total, console=Console(stderr=True), transient=True)
         return
     last = time.monotonic()
     for done, item in enumerate(items, 1):

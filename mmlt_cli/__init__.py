@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(f'mmlt: error: {error}')
     try:
         args.run(args)
-    except (UsageError, FileNotFoundError, PermissionError, NotADirectoryError, FileExistsError) as error:
+    except (UsageError, OSError) as error:
         # An error from a loader's worker arrives wrapped in that worker's traceback.
         message = str(error).rpartition(f'{type(error).__name__}: ')[2].strip()
         sys.exit(f'mmlt: error: {message}')

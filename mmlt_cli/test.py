@@ -22,6 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.commands.host_tools import test
+    from mmlt.commands.host_tools import launch
 
-    test(args.config, args.checkpoint, args.host_flags, args.data, args.open_set, args.ood)
+    launch('test', args.config, args.checkpoint, args.host_flags, args.cfg_options, args.data, args.open_set, args.ood)

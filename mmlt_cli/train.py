@@ -17,6 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.commands.host_tools import train
+    from mmlt.commands.host_tools import launch
 
-    train(args.config, args.host_flags, args.data, args.open_set)
+    launch('train', args.config, None, args.host_flags, args.cfg_options, args.data, args.open_set)

@@ -7,19 +7,22 @@ from pathlib import Path
 
 from ..analysis.text import table
 from ..engine.checkpoint_files import newest_checkpoint
-from . import host_tools
+from .host_tools import launch
 
 DEMO = ('ce_r8_mnist-lt', 'tde_r8_mnist-lt', 'open-sampling_r8_mnist-lt')
 _COLUMNS = ('top1', 'many', 'medium', 'few')
 
 
-def train_and_test(config: str, work_dir: Path, flags: Sequence[str] = (), **data: str | None) -> dict[str, float]:
+def train_and_test(
+    config: str, work_dir: Path, cfg_options: Sequence[str] = (), data: str | None = None, open_set: str | None = None
+) -> dict[str, float]:
     start = time.perf_counter()
-    host_tools.train(config, ['--work-dir', str(work_dir), '--no-validate', *flags], **data)
+    flags = ['--work-dir', str(work_dir), '--no-validate']
+    launch('train', config, None, flags, ['log_level=ERROR', *cfg_options], data, open_set)
     seconds = time.perf_counter() - start
     scores = work_dir / 'scores.json'
     resolved, checkpoint = next(work_dir.glob('*.py')), newest_checkpoint(work_dir)
-    host_tools.test(str(resolved), str(checkpoint), ['--out', str(scores), '--out-item', 'metrics'])
+    launch('test', str(resolved), str(checkpoint), ['--out', str(scores), '--out-item', 'metrics'])
     return {**json.loads(scores.read_text()), 'seconds': seconds}
 
 
@@ -32,6 +35,5 @@ def demo(work_dir: str) -> None:
     results = {}
     for config in DEMO:
         print(f'Training {config} ...', flush=True)
-        flags = ['--cfg-options', 'log_level=ERROR']
-        results[config] = train_and_test(config, Path(work_dir, config), flags)
+        results[config] = train_and_test(config, Path(work_dir, config))
     print(f'\nAccuracy on 1,000 test digits, after training on 400 down to 4 a class\n{score_table(results)}')

@@ -1,11 +1,11 @@
 """Run mmpretrain's own ``train.py`` and ``test.py`` on a config with our options applied."""
 
+import os
 import runpy
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import mmpretrain
 from mmengine.config import Config
@@ -32,53 +32,38 @@ def run_host_script(script: str, arguments: Sequence[str]) -> None:
         sys.argv = original
 
 
-def _run(script: str, config: str, flags: Sequence[str], options: dict[str, Any], checkpoint: str = '') -> None:
-    path = find_config(config)
-    cfg = Config.fromfile(path)
-    if options['data']:
-        classes = read_classes(load_from_disk(checkpoint)) if Path(checkpoint).is_file() else ()
-        use_data(cfg, options['data'], classes)
-    if options['open_set']:
-        use_open_set(cfg, options['open_set'])
-    if options.get('ood'):
-        add_hook(cfg, dict(type='OODHook', outside=options['ood']))
-    # The host would strip the spaces from a path in --cfg-options.
-    overrides, others = _split_paths_with_spaces(flags)
-    cfg.merge_from_dict(overrides)
-    with tempfile.TemporaryDirectory() as folder:
-        if overrides or any(options.values()):
-            path = Path(folder, path.name)  # the name gives the default work folder
-            cfg.dump(path)
-        run_host_script(script, [str(path), *([checkpoint] if checkpoint else []), *others])
-
-
-def _split_paths_with_spaces(flags: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    overrides: dict[str, str] = {}
-    others: list[str] = []
-    in_options = False
-    for flag in flags:
-        key, _, value = flag.partition('=')
-        if flag.startswith('-'):
-            in_options = flag == '--cfg-options'
-        elif in_options and ' ' in value and not value.startswith(('[', '(')):
-            overrides[key] = value
-            continue
-        others.append(flag)
-    # --cfg-options must keep at least one value.
-    emptied = [i for i, flag in enumerate(others) if flag == '--cfg-options' and (*others, '-')[i + 1][0] == '-']
-    return overrides, [flag for i, flag in enumerate(others) if not (overrides and i in emptied)]
-
-
-def train(config: str, flags: Sequence[str] = (), data: str | None = None, open_set: str | None = None) -> None:
-    _run('train', config, flags, dict(data=data, open_set=open_set))
-
-
-def test(
+def launch(
+    script: str,
     config: str,
-    checkpoint: str,
+    checkpoint: str | None = None,
     flags: Sequence[str] = (),
+    cfg_options: Sequence[str] = (),
     data: str | None = None,
     open_set: str | None = None,
     ood: str | None = None,
 ) -> None:
-    _run('test', config, flags, dict(data=data, open_set=open_set, ood=ood), checkpoint)
+    """Run ``train``, or ``test`` on a checkpoint. ``flags`` go to the host's script as they are."""
+    path = find_config(config)
+    cfg = Config.fromfile(path)
+    if data:
+        is_local = checkpoint is not None and Path(checkpoint).is_file()
+        use_data(cfg, data, read_classes(load_from_disk(str(checkpoint))) if is_local else ())
+    if open_set:
+        use_open_set(cfg, open_set)
+    if ood:
+        add_hook(cfg, dict(type='OODHook', outside=ood))
+    paths = [option for option in cfg_options if _is_path_with_spaces(option.partition('=')[2])]
+    cfg.merge_from_dict(dict(option.split('=', 1) for option in paths))
+    if others := [option for option in cfg_options if option not in paths]:
+        flags = [*flags, '--cfg-options', *others]
+    with tempfile.TemporaryDirectory() as folder:
+        if data or open_set or ood or paths:
+            path = Path(folder, path.name)  # the name gives the default work folder
+            cfg.dump(path)
+        run_host_script(script, [str(path), *([checkpoint] if checkpoint else []), *flags])
+
+
+def _is_path_with_spaces(value: str) -> bool:
+    """The host's --cfg-options would strip the spaces."""
+    is_list = value.startswith(('[', '(')) or ',' in value
+    return ' ' in value and (not is_list or os.path.exists(value))  # noqa: PTH110

@@ -1,6 +1,7 @@
 """See through data set wrappers to the images and labels beneath."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from mmengine.dataset import ClassBalancedDataset, RepeatDataset
@@ -8,10 +9,12 @@ from torch.utils.data import ConcatDataset
 
 from ..errors import UsageError
 
+_known_labels: WeakKeyDictionary[Any, np.ndarray] = WeakKeyDictionary()
+
 
 def unsliced(dataset: Any) -> Any:
     """Undo the wrapper that ``num_batch_per_epoch`` adds."""
-    return vars(dataset).get('_dataset', dataset)
+    return getattr(dataset, '__dict__', {}).get('_dataset', dataset)
 
 
 def locate(dataset: Any) -> tuple[list[Any], np.ndarray]:
@@ -37,6 +40,13 @@ def locate(dataset: Any) -> tuple[list[Any], np.ndarray]:
 
 
 def _leaf_labels(dataset: Any) -> np.ndarray:
+    # The host unpickles every record to list the labels, and the loader, the sampler and the hook all ask.
+    if len(_known_labels.get(dataset, ())) != len(dataset) or not len(dataset):
+        _known_labels[dataset] = _read_labels(dataset)
+    return _known_labels[dataset]
+
+
+def _read_labels(dataset: Any) -> np.ndarray:
     try:
         if hasattr(dataset, 'get_gt_labels'):
             labels = dataset.get_gt_labels()

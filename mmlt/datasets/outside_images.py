@@ -42,6 +42,9 @@ class OutsideImages(BaseDataset):
     def __len__(self) -> int:
         return len(self.pool)
 
+    def get_gt_labels(self) -> np.ndarray:
+        return np.zeros(len(self), np.int64)
+
     def get_data_info(self, idx: int) -> dict:
         image = self._fit(self.pool[idx])
         shape = image.shape[:2]

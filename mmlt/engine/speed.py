@@ -1,5 +1,7 @@
 """The ``speed`` settings of ``LongTailRunner``."""
 
+import ctypes
+import platform
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -19,6 +21,7 @@ class Speed:
     channels_last: bool = True
     batched_input: bool = True
     cache_mb: int = 1024
+    keep_memory: bool = True
     compile: bool | str = False
 
     @classmethod
@@ -42,6 +45,8 @@ class Speed:
         return torch.bfloat16 if device == 'cpu' and torch.cpu._is_avx512_bf16_supported() else torch.float32
 
     def apply(self, model: nn.Module, device: str) -> None:
+        if self.keep_memory and device == 'cpu':
+            keep_freed_memory()
         for module in model.modules():
             if self.channels_last and device in ('cpu', 'cuda') and isinstance(module, nn.Conv2d):
                 module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -57,6 +62,16 @@ class Speed:
                 autocast = _BackboneAutocast(device, dtype)
                 backbone.register_forward_pre_hook(autocast.enter)
                 backbone.register_forward_hook(autocast.leave, always_call=True)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands a step's activations back to the kernel, and the next step pays to fault them in again."""
+    if platform.libc_ver()[0] == 'glibc':
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        for megabytes in (32, 256):  # an old glibc refuses more than 32
+            libc.mallopt(mmap_threshold, megabytes << 20)
 
 
 def _contiguous_input(module: nn.Module, args: tuple) -> tuple:

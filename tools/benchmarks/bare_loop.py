@@ -10,11 +10,12 @@ from mmpretrain import get_model
 from mmpretrain.registry import DATASETS
 from stopwatch import Stopwatch
 
-from mmlt.engine.speed import Speed
+from mmlt.engine.speed import Speed, keep_freed_memory
 
 
 def main() -> None:
     cfg, device = Config.fromfile(sys.argv[1]), get_device()
+    keep_freed_memory()
     torch.backends.cudnn.benchmark = True
     model = get_model(cfg, device=device).train().to(memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, weight_decay=2e-4)

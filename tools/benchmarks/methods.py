@@ -35,13 +35,13 @@ def main() -> None:
         record = args.work_dir / method / f'{args.epochs}-epochs-{args.blocks}-blocks.json'
         if not record.is_file():
             epochs = max(args.epochs // 4, 1) if method in FIRST_STAGE_OF else args.epochs
-            flags = ['--cfg-options', 'log_level=ERROR', f'train_cfg.max_epochs={epochs}']
-            flags.append(f'model.backbone.blocks_per_stage={args.blocks}')
+            options = [f'train_cfg.max_epochs={epochs}']
+            options.append(f'model.backbone.blocks_per_stage={args.blocks}')
             if method in FIRST_STAGE_OF:
-                flags.append(f'load_from={newest_checkpoint(args.work_dir / FIRST_STAGE_OF[method])}')
+                options.append(f'load_from={newest_checkpoint(args.work_dir / FIRST_STAGE_OF[method])}')
             pool = args.open_set if 'open-sampling' in method else None
-            flags += SMALL_OPEN_SHARE if pool else ()
-            scores = train_and_test(f'{method}_r32_cifar10-lt', record.parent, flags, data=args.data, open_set=pool)
+            options += SMALL_OPEN_SHARE if pool else ()
+            scores = train_and_test(f'{method}_r32_cifar10-lt', record.parent, options, data=args.data, open_set=pool)
             record.write_text(json.dumps(scores))
         results[method] = json.loads(record.read_text())
     print(score_table(results))

@@ -34,7 +34,8 @@ class BatchReader:
     def __init__(self, dataset: Any, leaves: list[Any], cache_bytes: int, with_paths: bool) -> None:
         closed = closed_set(dataset)
         self._rows, self._labels = locate(closed)[1], labels_of(closed)
-        self._leaves, self._with_paths = leaves, with_paths
+        self._leaves = leaves
+        self._with_paths = with_paths and 'img_path' in leaves[0].get_data_info(0)
         self._starts = np.cumsum([0, *map(len, leaves)])
         self._batch_steps: list[BatchStep] = []
         self._sources: list[Source] = [OnDemand(leaf, list(map(fast_form, _image_steps(leaf)))) for leaf in leaves]
@@ -104,8 +105,8 @@ class BatchReader:
             sample = DataSample()
             sample.set_field(label, 'gt_label')
             sample.set_field(row, 'sample_idx', field_type='metainfo')
-            if self._with_paths and (path := self._leaves[0].get_data_info(row).get('img_path')):
-                sample.set_field(path, 'img_path', field_type='metainfo')
+            if self._with_paths:
+                sample.set_field(self._leaves[0].get_data_info(row)['img_path'], 'img_path', field_type='metainfo')
             samples.append(sample)
         return {'inputs': images.permute(0, 3, 1, 2), 'data_samples': samples}
 

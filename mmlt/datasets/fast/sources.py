@@ -1,6 +1,7 @@
 """Where a batch's pixels come from. Each source's ``take(rows)`` gives a fresh N × H × W × C array."""
 
 import os
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,11 +10,13 @@ import cv2
 import numpy as np
 
 from ...errors import UsageError
+from ...progress import progress
 from ..outside_images import OutsideImages
 from ..pools import ArrayPool
 from .batch_steps import as_one_image
 
 _CHUNK = 256
+_PROBES = 8
 
 
 class MixedSizes(UsageError):
@@ -55,11 +58,13 @@ class Decoded:
                 raise MixedSizes
             self._images[chunk] = images
 
+        start = time.perf_counter()
+        fill(rows[:_PROBES])
         # Threads repay their cost only where decoding, which frees the interpreter, is most of the work.
-        record = source.dataset.get_data_info(0)
-        large_files = 'img' not in record and os.path.getsize(record['img_path']) > 20_000  # noqa: PTH202
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8) if large_files else 1) as threads:
-            list(threads.map(fill, np.split(rows, rows[_CHUNK::_CHUNK])))
+        slow = (time.perf_counter() - start) / _PROBES > 5e-4
+        chunks = np.split(rows, rows[_CHUNK::_CHUNK])
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8) if slow else 1) as threads:
+            list(progress(threads.map(fill, chunks), 'Decoding images', len(chunks)))
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         return self._images[rows]
