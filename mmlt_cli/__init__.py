@@ -36,3 +36,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         # An error from a loader's worker arrives wrapped in that worker's traceback.
         message = str(error).rpartition(f'{type(error).__name__}: ')[2].strip()
         sys.exit(f'mmlt: error: {message}')
+    except (KeyError, SyntaxError) as error:
+        # This is how mmengine reports an unknown type, and a config that does not parse.
+        if 'registry' not in str(error) and not isinstance(error, SyntaxError):
+            raise
+        sys.exit('mmlt: error: in the config: ' + str(error).strip("'").partition('. ')[0])

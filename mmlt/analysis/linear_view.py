@@ -46,7 +46,7 @@ class LinearView:
             head = copy.deepcopy(head).cpu()
             self.slices = getattr(head, 'num_heads', 1)
             self.plain = Linear(head.effective_weight(), torch.zeros(head.num_classes))
-        elif isinstance(head, LinearClsHead | VisionTransformerClsHead):
+        elif isinstance(head, LinearClsHead) or type(head) is VisionTransformerClsHead:  # DeiT's subclass has two
             self.layer = 'fc' if isinstance(head, LinearClsHead) else 'layers.head'
             layer = head.get_submodule(self.layer)
             scales = head.scales.cpu() if isinstance(head, LWSHead) else torch.ones(len(layer.weight))

@@ -125,6 +125,7 @@ def test_nothing_is_chosen_on_the_only_evaluation_split(data, tmp_path):
         (['train', 'quickstart', '--data', 'absent'], 'no data at absent'),
         (['train', 'quickstart', '--open-set', '.'], 'needs a config with OpenSamplingDataset'),
         (['train', 'tde_r50_imagenet-lt'], 'Download ImageNet_LT_train.txt'),
+        (['train', 'quickstart', '--cfg-options', 'model.head.type=TDE'], 'TDE is not in the'),
         (['test', 'quickstart', 'absent.pth'], 'no checkpoint at absent.pth'),
     ],
 )
