@@ -22,7 +22,7 @@ def hold_out(listing: Listing) -> np.ndarray:
     and a new image moves at most one other across.
     """
     labels = listing.labels
-    order = np.lexsort(([_lot(listing.path(index)) for index in range(len(labels))], labels))
+    order = np.lexsort((np.array([_lot(listing.path(index)) for index in range(len(labels))]), labels))
     counts = np.bincount(labels)
     rank = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
     quota = np.minimum(np.ceil(counts * HELD_OUT_SHARE - 1e-9), counts - 1)
