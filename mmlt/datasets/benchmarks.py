@@ -38,7 +38,7 @@ class _Benchmark(ListedImages):
             raise UsageError(f'{list_file} is empty. Download it again (see {_LISTS_URL}).')
         self._metainfo.setdefault('classes', self.class_names(rows))
         paths = self.paths_on_disk(root, rows)
-        listing = Listing([f'{root}/{path}' for path in paths], rows.classes, rows.source, rows.lines)
+        listing = Listing(paths, rows.classes, rows.source, rows.lines, prefix=f'{root}/')
         # A look at every file would take minutes on a cluster's file system.
         for index in (0, len(listing) // 2, -1):
             if not Path(listing.path(index)).is_file():

@@ -52,6 +52,7 @@ def method_overhead(work: str, configs: dict[str, Config], scratch: Path, steps:
     for name, runner in runners.items():
         runner.train_loop.stop_training = True  # sets everything up, and takes no step
         runner.train()
+        runner.call_hook('before_train_epoch')
         batches[name] = iter(runner.train_dataloader)
     times: dict[str, list[float]] = {name: [] for name in runners}
     for step, (name, runner) in itertools.product(range(steps), runners.items()):

@@ -60,6 +60,8 @@ def benchmarks(data: Path, jpegs: Path, scratch: Path) -> dict[str, Callable[[],
         return whole_runs.training('ResNet-50 training, 224 px', cfg, scratch)
 
     return {
+        # First, as later runners make the process keep its memory, which would favour the shorter list.
+        'lists': lambda: parts.long_lists(scratch),
         'train': train_small,
         'test': lambda: whole_runs.evaluation('ResNet-32 evaluation', ours(SMALL, data), scratch),
         **({'resnet50': train_large} if torch.cuda.is_available() else {}),
@@ -67,7 +69,6 @@ def benchmarks(data: Path, jpegs: Path, scratch: Path) -> dict[str, Callable[[],
         'input': small_input,
         'jpeg': jpeg_input,
         'pool': lambda: parts.pool_memory(ours(OPEN, data, parts.large_pool(scratch)), scratch),
-        'lists': lambda: parts.long_lists(scratch),
     }
 
 
