@@ -92,7 +92,8 @@ class _BackboneAutocast:
         self._open: list[torch.autocast] = []
 
     def enter(self, module: nn.Module, args: tuple) -> None:
-        self._open.append(torch.autocast(self._device, self._dtype).__enter__())
+        self._open.append(torch.autocast(self._device, self._dtype))
+        self._open[-1].__enter__()
 
     def leave(self, module: nn.Module, args: tuple, output: Any) -> Any:
         self._open.pop().__exit__(None, None, None)
