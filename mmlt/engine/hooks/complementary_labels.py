@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from mmengine.dist import broadcast_object_list
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
@@ -55,6 +56,8 @@ class ComplementaryLabelHook(LongTailHook):
             preprocessor = bare_model(runner).data_preprocessor
             self._one_hot_width = getattr(preprocessor, 'num_classes', None)
             preprocessor.num_classes = 2 * len(self._dataset.label_distribution)
+            if runner.world_size > 1 and not getattr(preprocessor, 'to_onehot', True):
+                self._losses[0].expect(torch.cat([sample.gt_label for sample in data_batch['data_samples']]))
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         super().after_train_iter(runner, batch_idx, data_batch, outputs)

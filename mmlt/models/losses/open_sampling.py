@@ -1,5 +1,7 @@
 """Open-Sampling's loss (Wei et al., ICML 2022, arXiv:2206.08802)."""
 
+from collections.abc import Callable
+
 import torch
 from mmengine.logging import MessageHub
 from mmpretrain.models.losses import CrossEntropyLoss, LabelSmoothLoss
@@ -8,7 +10,7 @@ from torch import Tensor, nn
 
 from ...errors import UsageError, missing_hook
 from ...prior import Counts, Prior, PriorUser, complementary
-from ..ranks import mean_over_ranks
+from ..ranks import mean_over_ranks, start_mean_over_ranks
 from ..targets import closed_mass, split_target
 from .base import LongTailLoss, PerClass, takes_cosines
 
@@ -46,6 +48,7 @@ class OpenSamplingLoss(PriorUser, nn.Module):
         #: The α of Γ, which ``ComplementaryLabelHook`` copies from the data set.
         self.alpha: float | str | None = None
         self.hooked = False
+        self._early_totals: Callable[[], Tensor] | None = None
         #: The last batch's two terms, for the log.
         self.terms: dict[str, Tensor] = {}
         self.use_own_counts(class_counts)
@@ -55,6 +58,11 @@ class OpenSamplingLoss(PriorUser, nn.Module):
     def prior_changed(self, prior: Prior) -> None:
         self.label_distribution = complementary(prior.sampled, self.alpha)
         self._omega = PerClass(len(prior.counts) * self.label_distribution)
+
+    def expect(self, labels: Tensor) -> None:
+        """Count the next batch across ranks during its forward pass, so that no rank stops to wait for another."""
+        closed = closed_mass(labels, len(self.label_distribution))
+        self._early_totals = start_mean_over_ranks(torch.stack([closed.sum(), (1 - closed).sum()]))
 
     def forward(
         self, cls_score: Tensor, label: Tensor, weight: Tensor | None = None, avg_factor: float | None = None
@@ -67,7 +75,12 @@ class OpenSamplingLoss(PriorUser, nn.Module):
         logits = cls_score.float()
         mass = closed_mass(label, num_classes)
         closed_target, open_target = split_target(label, num_classes)
-        closed_total, open_total = mean_over_ranks(torch.stack([mass.sum(), open_target.sum()])).clamp_min(1e-12)
+        early, self._early_totals = self._early_totals, None
+        if early is not None and label.ndim == 1:
+            totals = early().to(logits.device)
+        else:
+            totals = mean_over_ranks(torch.stack([mass.sum(), open_target.sum()]))
+        closed_total, open_total = totals.clamp_min(1e-12)
         if weight is not None:
             mass, open_target = mass * weight, open_target * weight[:, None]
         closed = self._closed_term(logits, closed_target, mass, closed_total)
