@@ -13,7 +13,7 @@ _EPS = 1e-6
 
 def pooled(feats: tuple) -> Tensor:
     """One vector an image, from a backbone that gives vectors, maps, tokens or ``[patches, class token]``."""
-    features = feats[-1][-1] if isinstance(feats[-1], list | tuple) else feats[-1]
+    features = feats[-1][-1] if isinstance(feats[-1], (list, tuple)) else feats[-1]
     if features.ndim == 4:
         return features.mean(dim=(2, 3))
     return features.mean(dim=1) if features.ndim == 3 else features
