@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..analysis.text import table
 from ..engine.checkpoint_files import newest_checkpoint
+from ..text import table
 from .host_tools import launch
 
 DEMO = ('ce_r8_mnist-lt', 'tde_r8_mnist-lt', 'open-sampling_r8_mnist-lt')

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..analysis.inspection import UNREADABLE, Inspection, inspect_folder
 from ..analysis.plots import distribution_plot
-from ..analysis.text import printable, spreadsheet_text, table
 from ..datasets.files.data_folder import DataFolder
 from ..prior import describe_groups
+from ..text import printable, spreadsheet_text, table
 
 _CLASSES_SHOWN = 24
 _PROBLEMS_SHOWN = 5

@@ -11,10 +11,10 @@ from ..analysis import export
 from ..analysis.rebalance import AS_TRAINED, compare
 from ..analysis.run import Run, find_run
 from ..analysis.target_shares import read_target_shares
-from ..analysis.text import table
 from ..engine.stored_counts import read_classes
 from ..host.safe_loading import load_from_disk
 from ..prior import shares
+from ..text import table
 from .overrides import import_mmlt, use_data
 
 _SCORES = ('top1', 'many', 'medium', 'few', 'ece')

@@ -6,7 +6,9 @@ then falling back to a full unpickle. Both execute ``meta['config']`` on resume.
 
 import pickle
 import re
+import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
 from ..errors import UsageError
+from ..record import RunRecord
 
 
 def _history_statistic(owner: Any, name: str) -> Callable:
@@ -70,6 +73,17 @@ def load_from_disk(filename: str, map_location: Any = 'cpu') -> Any:
     if not path.is_file():
         raise FileNotFoundError(f'There is no checkpoint at {path}')
     return _load(torch.load, str(path), map_location)
+
+
+def peek(source: str | Path) -> Any:
+    """A checkpoint whose tensors stay on disk until they are used, so that its ``meta`` is quick to reach."""
+    if zipfile.is_zipfile(source):
+        return _load(partial(torch.load, mmap=True), str(source), 'cpu')
+    return CheckpointLoader.load_checkpoint(str(source), 'cpu')
+
+
+def read_record(source: str | Path) -> RunRecord:
+    return RunRecord.of(peek(source))
 
 
 def load_from_web(filename: str, map_location: Any = 'cpu') -> Any:

@@ -17,8 +17,8 @@ from mmengine.device import get_device
 from mmengine.dist import is_main_process
 from setups import jpeg_folder, ours, stock
 
-from mmlt.analysis.text import table
 from mmlt.engine.speed import Speed
+from mmlt.text import table
 
 SMALL, OPEN, LARGE = 'ce_r32_cifar10-lt', 'open-sampling_r32_cifar10-lt', 'ce_r50_imagenet-lt'
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 
+from ...text import printable
 from ..plots import new_plot
-from ..text import printable
 from .summary import Summary
 
 _MOST_POINTS = 20
