@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import UsageError, missing_hook
+from .errors import UsageError
 
 MANY_SHOT_ABOVE = 100
 FEW_SHOT_BELOW = 20
+#: Added to the logit of a class that must never be predicted.
+RULED_OUT = -1e4
 
 Counts = Sequence[int] | np.ndarray
 
@@ -39,38 +41,12 @@ class Prior:
             raise UsageError(f'class_counts must list the training images of each class, not {class_counts}')
         return cls(counts, shares(counts), progress)
 
-
-class PriorUser:
-    """A loss, head or metric to which ``LongTailHook`` hands the prior."""
-
-    prior: Prior | None = None
-    _has_own_counts = False
-
-    def use_own_counts(self, class_counts: Counts | None) -> None:
-        """Take a ``class_counts=`` argument, which overrides the hook's counts."""
-        if class_counts is not None:
-            self.set_prior(Prior.from_counts(class_counts))
-            self._has_own_counts = True
-
-    def set_prior(self, prior: Prior) -> None:
-        if self._has_own_counts and self.prior is not None:
-            prior = Prior.from_counts(self.prior.counts, prior.progress)
-        self.prior = prior
-        self.prior_changed(prior)
-
-    def prior_changed(self, prior: Prior) -> None:
-        """Recompute whatever follows from the prior."""
-
-    def require_prior(self, num_classes: int) -> Prior:
-        name = type(self).__name__
-        if self.prior is None:
-            raise missing_hook(name, otherwise=' (or give it class_counts=[...])')
-        if len(self.prior.counts) != num_classes:
-            raise UsageError(
-                f'{name} has counts for {len(self.prior.counts)} classes, but the head has {num_classes}. '
-                'Make class_counts and num_classes agree.'
-            )
-        return self.prior
+    def with_counts(self, counts: np.ndarray | None) -> 'Prior':
+        """Take the user's counts for the data's. What a sampler or a wrapper has made of the shares still stands."""
+        if counts is None:
+            return self
+        resampled = len(counts) == len(self.counts) and not np.allclose(self.sampled, shares(self.counts))
+        return Prior(counts, self.sampled if resampled else shares(counts), self.progress)
 
 
 def shares(amounts: np.ndarray) -> np.ndarray:
@@ -91,24 +67,6 @@ def log_offsets(class_shares: np.ndarray) -> np.ndarray:
 def smoothed_shares(class_shares: np.ndarray, smoothing: np.ndarray | float) -> np.ndarray:
     """Each class's share of the targets, after label smoothing has spread some of them evenly."""
     return class_shares * (1 - smoothing) + (class_shares * smoothing).sum() / len(class_shares)
-
-
-def complementary(class_shares: np.ndarray, alpha: float | str | None = None) -> np.ndarray:
-    """Open-Sampling's ``Γ_j = (α − β_j) / (C α − 1)``, with α = max β + min β by default."""
-    largest = class_shares.max()
-    if alpha is None:
-        alpha = largest + class_shares.min()
-    elif alpha == 'mcd':
-        alpha = largest
-    if isinstance(alpha, str) or not alpha >= largest - 1e-12:
-        raise UsageError(
-            f"OpenSamplingDataset's alpha must be 'mcd', or a number no less than the largest class's "
-            f'share ({largest:.6f}), not {alpha!r}'
-        )
-    room = np.maximum(alpha - class_shares, 0)
-    if math.isinf(alpha) or room.sum() < 1e-9:  # MCD on balanced data is 0/0
-        return shares(np.ones_like(class_shares))
-    return shares(room)
 
 
 def class_balanced_weights(counts: np.ndarray, beta: float = 0.9999) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 
@@ -38,3 +39,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--data', metavar='DIR', help="use these images, not the config's: class folders, lists or CSV files"
     )
+
+
+def data_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {'data_root': str(Path(args.data).expanduser().absolute())} if args.data else {}

@@ -2,9 +2,7 @@
 
 import argparse
 
-from .options import add_data
-
-METHODS = ('tde', 'logit-adjustment', 'tau-norm', 'lws', 'crt')
+from .options import add_data, data_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,16 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--target-shares', metavar='CSV', help='rows of class and share expected in use (default: balanced classes)'
     )
-    parser.add_argument(
-        '--methods',
-        nargs='+',
-        choices=METHODS,
-        default=METHODS,
-        help='those to compare (default: all). Only lws and crt need a pass over the training images',
-    )
+    parser.add_argument('--methods', nargs='+', metavar='NAME', help='the corrections to compare (default: all)')
 
 
 def run(args: argparse.Namespace) -> None:
     from mmlt.commands.rebalance import rebalance
 
-    rebalance(args.source, args.checkpoint, args.work_dir, args.data, args.target_shares, args.methods)
+    rebalance(args.source, args.checkpoint, args.work_dir, data_options(args), args.target_shares, args.methods)

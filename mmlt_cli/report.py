@@ -2,7 +2,7 @@
 
 import argparse
 
-from .options import add_data
+from .options import add_data, data_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,4 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmlt.commands.report import report
 
-    report(args.sources, args.out, args.data)
+    report(args.sources, args.out, data_options(args))

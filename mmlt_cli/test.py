@@ -1,13 +1,15 @@
-"""Score a checkpoint with mmpretrain's test.py."""
+"""Score a checkpoint, with the flags of mmpretrain's test.py."""
 
 import argparse
 
-from .options import add_config, add_host_flags
+from .options import add_config, add_host_flags, data_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
-    parser.add_argument('checkpoint', help='the .pth file')
+    parser.add_argument(
+        'checkpoint', nargs='?', help='the .pth file. Without it, CONFIG is a work folder, and its newest is used'
+    )
     parser.add_argument('--ood', metavar='PATH', help='also report how well these outside images are detected')
     flags = {
         '--out': (None, 'write the results to this file'),
@@ -22,6 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.commands.host_tools import launch
+    from mmlt.commands.host_tools import test
 
-    launch('test', args.config, args.checkpoint, args.host_flags, args.cfg_options, args.data, args.open_set, args.ood)
+    test(args.config, args.checkpoint, args.host_flags, args.cfg_options, data_options(args), args.open_set, args.ood)

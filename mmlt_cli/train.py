@@ -1,8 +1,8 @@
-"""Train a config with mmpretrain's train.py."""
+"""Train a config with the flags of mmpretrain's train.py."""
 
 import argparse
 
-from .options import add_config, add_host_flags
+from .options import add_config, add_host_flags, data_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.commands.host_tools import launch
+    from mmlt.commands.host_tools import train
 
-    launch('train', args.config, None, args.host_flags, args.cfg_options, args.data, args.open_set)
+    train(args.config, args.host_flags, args.cfg_options, data_options(args), args.open_set)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
-from mmengine.logging import MessageHub
+from mmengine.logging import MessageHub, MMLogger
 from mmengine.registry import init_default_scope
+from mmengine.visualization import Visualizer
 from support import COUNTS, tiny_config, write_classes
 
 settings.register_profile('quick', max_examples=40, deadline=None, derandomize=True, database=None)
@@ -16,9 +17,18 @@ settings.load_profile('quick')
 
 @pytest.fixture(autouse=True)
 def fresh_host_state():
+    # The host keeps these by a run's name and the second in which it began, so a later run could be handed them.
+    for kind in (MMLogger, MessageHub, Visualizer):
+        kind._instance_dict.clear()
     init_default_scope('mmpretrain')
     MessageHub.get_instance(os.urandom(4).hex())
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope='session', autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ.setdefault('HF_HOME', str(Path.home() / '.cache' / 'huggingface'))
+    os.environ['XDG_CACHE_HOME'] = str(tmp_path_factory.mktemp('cache'))
 
 
 @pytest.fixture(scope='session')

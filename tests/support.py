@@ -172,7 +172,7 @@ def train(cfg, **overrides):
     runner.train()
     # Left to the garbage collector, each persistent worker would take five seconds to end.
     runner.train_loop.dataloader_iterator = None
-    getattr(runner.train_dataloader, '_batches', runner.train_dataloader)._iterator = None
+    runner.train_dataloader._iterator = None
     return runner
 
 

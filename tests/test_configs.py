@@ -48,7 +48,7 @@ def test_config(name, data, pool, tmp_path):
     cfg = Config.fromfile(mmlt.config_path(name))
     assert cfg.randomness.seed == 0 and cfg.auto_scale_lr.enable
     assert cfg.model.head.num_classes == cfg.data_preprocessor.num_classes
-    use_data(cfg, str(data))
+    use_data(cfg, dict(data_root=str(data)))
     if 'open-sampling' in name:
         use_open_set(cfg, str(pool))
     one_step(cfg, tmp_path)
@@ -80,7 +80,7 @@ def test_snippet(name, data, pool, tmp_path, monkeypatch):
     Path('snippet.py').write_text(SNIPPETS[name])
     cfg = Config.fromfile('snippet.py')
     if 'config_path' in SNIPPETS[name]:
-        use_data(cfg, str(data))
+        use_data(cfg, dict(data_root=str(data)))
     else:
         cfg.model.head.num_classes = 3
     one_step(cfg, tmp_path)
@@ -91,6 +91,6 @@ def test_the_open_sampling_authors_weights_score_as_published(test_data, unpacke
         state = {f'backbone.{key}'.replace('backbone.linear', 'head.fc'): torch.tensor(file[key]) for key in file}
     torch.save(state, tmp_path / 'authors.pth')
     cfg = Config.fromfile(mmlt.config_path('open-sampling_r32_cifar10-lt'))
-    use_data(cfg, str(unpacked('cifar10-lt')))
+    use_data(cfg, dict(data_root=str(unpacked('cifar10-lt'))))
     runner = build(cfg, work_dir=str(tmp_path), load_from=str(tmp_path / 'authors.pth'), speed=dict(precision='fp32'))
     assert runner.test()['lt/top1'] == pytest.approx(78.68, abs=0.015)

@@ -1,13 +1,11 @@
 """Train several configs and print their last epoch's scores side by side."""
 
-import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..engine.checkpoint_files import newest_checkpoint
 from ..text import table
-from .host_tools import launch
+from .host_tools import test, train
 
 DEMO = ('ce_r8_mnist-lt', 'tde_r8_mnist-lt', 'open-sampling_r8_mnist-lt')
 _COLUMNS = ('top1', 'many', 'medium', 'few')
@@ -18,12 +16,10 @@ def train_and_test(
 ) -> dict[str, float]:
     start = time.perf_counter()
     flags = ['--work-dir', str(work_dir), '--no-validate']
-    launch('train', config, None, flags, ['log_level=ERROR', *cfg_options], data, open_set)
+    images = {'data_root': str(Path(data).absolute())} if data else {}
+    train(config, flags, ['log_level=ERROR', *cfg_options], images, open_set)
     seconds = time.perf_counter() - start
-    scores = work_dir / 'scores.json'
-    resolved, checkpoint = next(work_dir.glob('*.py')), newest_checkpoint(work_dir)
-    launch('test', str(resolved), str(checkpoint), ['--out', str(scores), '--out-item', 'metrics'])
-    return {**json.loads(scores.read_text()), 'seconds': seconds}
+    return {**test(str(work_dir), None), 'seconds': seconds}
 
 
 def score_table(results: dict[str, dict[str, float]]) -> str:

@@ -1,19 +1,29 @@
-"""Run mmpretrain's own ``train.py`` and ``test.py`` on a config with our options applied."""
+"""``mmlt train`` and ``mmlt test``: mmpretrain's flags and ours become one final config, which a runner then runs."""
 
+import argparse
 import os
 import runpy
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import mmengine
 import mmpretrain
 from mmengine.config import Config
+from mmengine.evaluator import DumpResults
+from mmengine.registry import RUNNERS
 
-from ..engine.stored_counts import read_classes
-from ..host.safe_loading import load_from_disk
+from ..analysis.model import find_run
+from ..datasets.configs import class_of
+from ..engine import RecordingRunner
+from ..engine.work_folder import WorkFolder
+from ..errors import UsageError
+from ..host.config_text import EscapingConfig
 from ..shipped import config_path
-from .overrides import add_hook, use_data, use_open_set
+from .overrides import add_hook, check_user_images, import_mmlt, use_data, use_open_set
+from .runs import name_checkpoint
 
 
 def find_config(name: str) -> Path:
@@ -21,49 +31,96 @@ def find_config(name: str) -> Path:
     return Path(name) if Path(name).is_file() else Path(config_path(name))
 
 
-def run_host_script(script: str, arguments: Sequence[str]) -> None:
+@contextmanager
+def host_script(script: str, arguments: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """The functions of mmpretrain's ``train.py`` or ``test.py``, which see these arguments."""
     path = Path(mmpretrain.__file__).parent / '.mim' / 'tools' / f'{script}.py'
     if not path.is_file():  # a source checkout
         path = Path(mmpretrain.__file__).parents[1] / 'tools' / path.name
     original, sys.argv = sys.argv, [f'mmlt {script}', *arguments]
     try:
-        runpy.run_path(str(path))['main']()
+        yield runpy.run_path(str(path))
     finally:
         sys.argv = original
 
 
-def launch(
-    script: str,
+def _resolve(
+    script: str, cfg: Config, paths: Sequence[str], flags: Sequence[str], cfg_options: Sequence[str]
+) -> argparse.Namespace:
+    """Apply the host's flags to the config, and last of all ``--cfg-options``."""
+    if wrong := [option for option in cfg_options if '=' not in option]:
+        raise UsageError(f'--cfg-options takes KEY=VALUE, not {wrong[0]!r}')
+    folder = WorkFolder(Path(paths[0]).parent)
+    if folder.holds_a_run() and folder.config() == Path(paths[0]):
+        cfg.work_dir = str(folder.path)  # it may have moved, or be a copy
+    with host_script(script, [*paths, *flags, *(['--cfg-options', *cfg_options] if cfg_options else [])]) as host:
+        args = host['parse_args']()
+        pairs = [option.split('=', 1) for option in cfg_options]
+        args.cfg_options = {**(args.cfg_options or {}), **{key: text for key, text in pairs if _is_text(text)}}
+        host['merge_args'](cfg, args)
+    check_user_images(cfg)
+    cfg.setdefault('runner_type', RecordingRunner.__name__)
+    return args
+
+
+def _is_text(value: str) -> bool:
+    """The host's --cfg-options would strip a path's spaces, and cut it at its commas."""
+    is_list = value.startswith(('[', '(')) or ',' in value
+    return os.path.exists(value) if is_list else ' ' in value  # noqa: PTH110
+
+
+def train(
     config: str,
-    checkpoint: str | None = None,
     flags: Sequence[str] = (),
     cfg_options: Sequence[str] = (),
-    data: str | None = None,
+    data: dict[str, Any] | None = None,
     open_set: str | None = None,
-    ood: str | None = None,
-) -> None:
-    """Run ``train``, or ``test`` on a checkpoint. ``flags`` go to the host's script as they are."""
+) -> Any:
+    """Gives the runner. ``flags`` are those of the host's script, and ``data`` the arguments of ``UserImages``."""
     path = find_config(config)
     cfg = Config.fromfile(path)
-    if data:
-        is_local = checkpoint is not None and Path(checkpoint).is_file()
-        use_data(cfg, data, read_classes(load_from_disk(str(checkpoint))) if is_local else ())
-    if open_set:
-        use_open_set(cfg, open_set)
+    use_data(cfg, data or {})
+    use_open_set(cfg, open_set)
+    starting_point = cfg.get('load_from')
+    args = _resolve('train', cfg, [str(path)], flags, cfg_options)
+    resume_newest = args.resume == 'auto' and issubclass(class_of({'type': cfg.runner_type}, RUNNERS), RecordingRunner)
+    if resume_newest:  # the host drops the config's load_from, and would resume one that is given as an option
+        cfg.update(resume=False, load_from=args.cfg_options.get('load_from', starting_point))
+    runner = _build_runner(cfg)
+    runner.resume_newest = resume_newest
+    runner.train()
+    return runner
+
+
+def test(
+    config: str,
+    checkpoint: str | None,
+    flags: Sequence[str] = (),
+    cfg_options: Sequence[str] = (),
+    data: dict[str, Any] | None = None,
+    open_set: str | None = None,
+    ood: str | None = None,
+) -> dict[str, float]:
+    """Gives the scores. ``config`` may be a work folder."""
+    path, checkpoint = find_run(config if Path(config).is_dir() else find_config(config), checkpoint)
+    cfg = Config.fromfile(path)
+    name_checkpoint(checkpoint)
+    use_data(cfg, data or {}, checkpoint)
+    use_open_set(cfg, open_set)
     if ood:
         add_hook(cfg, dict(type='OODHook', outside=ood))
-    paths = [option for option in cfg_options if _is_path_with_spaces(option.partition('=')[2])]
-    cfg.merge_from_dict(dict(option.split('=', 1) for option in paths))
-    if others := [option for option in cfg_options if option not in paths]:
-        flags = [*flags, '--cfg-options', *others]
-    with tempfile.TemporaryDirectory() as folder:
-        if data or open_set or ood or paths:
-            path = Path(folder, path.name)  # the name gives the default work folder
-            cfg.dump(path)
-        run_host_script(script, [str(path), *([checkpoint] if checkpoint else []), *flags])
+    args = _resolve('test', cfg, [str(path), checkpoint], flags, cfg_options)
+    if args.out_item and not args.out:
+        raise UsageError('--out-item needs --out FILE')
+    runner = _build_runner(cfg)
+    if args.out and args.out_item != 'metrics':
+        runner.test_evaluator.metrics.append(DumpResults(out_file_path=args.out))
+    scores = runner.test()
+    if args.out and args.out_item == 'metrics':
+        mmengine.dump(scores, args.out)
+    return scores
 
 
-def _is_path_with_spaces(value: str) -> bool:
-    """The host's --cfg-options would strip the spaces."""
-    is_list = value.startswith(('[', '(')) or ',' in value
-    return ' ' in value and (not is_list or os.path.exists(value))  # noqa: PTH110
+def _build_runner(cfg: Config) -> Any:
+    import_mmlt(cfg)  # the config in the work folder names our runner
+    return RUNNERS.build(EscapingConfig.of(cfg))

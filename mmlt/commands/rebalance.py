@@ -3,47 +3,42 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from mmengine.config import Config
 
-from ..analysis import export
+from ..analysis import write_run
+from ..analysis.corrections import CORRECTIONS
+from ..analysis.model import find_run
 from ..analysis.rebalance import AS_TRAINED, compare
-from ..analysis.run import Run, find_run
 from ..analysis.target_shares import read_target_shares
-from ..engine.stored_counts import read_classes
-from ..host.safe_loading import load_from_disk
+from ..datasets.splits import leak_note
+from ..errors import UsageError
 from ..prior import shares
 from ..text import table
-from .overrides import import_mmlt, use_data
+from .runs import open_run, say
 
 _SCORES = ('top1', 'many', 'medium', 'few', 'ece')
-
-
-def open_run(config: Path, checkpoint: Path, data: str | None) -> Run:
-    cfg = Config.fromfile(config)
-    import_mmlt(cfg)
-    stored = load_from_disk(str(checkpoint))
-    if data:
-        use_data(cfg, data, read_classes(stored))
-    return Run(cfg, checkpoint, stored)
 
 
 def rebalance(
     source: str,
     checkpoint: str | None,
     work_dir: str | None,
-    data: str | None,
+    data: dict[str, Any],
     target_shares: str | None,
-    methods: Sequence[str],
+    methods: Sequence[str] | None,
 ) -> None:
+    if unknown := set(methods or ()) - CORRECTIONS.keys():
+        raise UsageError(f'There is no method {min(unknown)!r}. Choose from {", ".join(CORRECTIONS)}.')
+    corrections = [correction for name, correction in CORRECTIONS.items() if not methods or name in methods]
     paths = find_run(source, checkpoint)
     name = Path(source).resolve().name if Path(source).is_dir() else Path(source).stem
     folder = Path(work_dir or f'work_dirs/{name}-rebalanced')
-    export.check_destination(folder, paths)
+    write_run.check_destination(folder, paths)
     run = open_run(*paths, data)
     target = read_target_shares(Path(target_shares), run.classes) if target_shares else shares(np.ones(run.num_classes))
-    candidates, chosen, how = compare(run, target, methods)
+    candidates, chosen, how = compare(run, target, corrections)
 
     goal = 'at target' if target_shares else 'balanced'
     rows: list[list] = [['', 'method', 'setting', f'val {goal}', f'test {goal}', *_SCORES]]
@@ -51,7 +46,9 @@ def rebalance(
         scores = map(candidate.test.get, ('target', *_SCORES))
         rows.append(['*' * (candidate is chosen), candidate.method, candidate.setting, candidate.validation, *scores])
     print(f'{table(rows)}\n\n* {how}')
-    unchanged = chosen.method == AS_TRAINED
-    export.write_run(run, chosen.head, run.prior_left_at_test if unchanged else target, folder)
-    files = (str(folder / export.CONFIG), str(folder / export.CHECKPOINT))
-    print(f'Wrote {folder}. Check it with:\n  {shlex.join(["mmlt", "test", *files])}')
+    if note := leak_note(run.dataset('test'), run.record):
+        print(note)
+    left = run.prior_left_at_test if chosen.method == AS_TRAINED else target
+    if aside := write_run.write_run(run, chosen.head, left, folder):
+        say(f'The earlier run in {folder} is now in {aside}')
+    print(f'Wrote {folder}. Check it with:\n  {shlex.join(["mmlt", "test", str(folder)])}')

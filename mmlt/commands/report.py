@@ -3,15 +3,16 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from ..analysis.model import find_run
 from ..analysis.report.page import render
 from ..analysis.report.summary import summarise
-from ..analysis.run import find_run
 from ..errors import UsageError
-from .rebalance import open_run
+from .runs import open_run
 
 
-def report(sources: Sequence[str], out: str, data: str | None) -> None:
+def report(sources: Sequence[str], out: str, data: dict[str, Any]) -> None:
     page = Path(out)
     if page.suffix.lower() not in ('.html', '.htm') or page.is_dir():
         raise UsageError(f'--out must name an .html file, not {out}')

@@ -1,12 +1,15 @@
 """The large long-tailed benchmarks, from their published ``path label`` lists."""
 
+import os
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from mmpretrain.datasets.categories import IMAGENET_CATEGORIES
 from mmpretrain.registry import DATASETS
 
 from ..errors import UsageError
+from .digests import digest
 from .files.listing import Listing
 from .files.tables import Rows, read_list
 from .listed import ListedImages
@@ -47,6 +50,11 @@ class _Benchmark(ListedImages):
                     f'{root} must hold {self.IMAGES}.'
                 )
         return listing
+
+    def digests(self) -> np.ndarray:
+        """A benchmark's images have fixed names, so that none has to be read."""
+        names = ('/'.join(self.listing.path(row).split('/')[-2:]) for row in range(len(self)))
+        return np.array([digest(os.fsencode(name)) for name in names], np.int64)
 
     def class_names(self, rows: Rows) -> tuple[str, ...]:
         return tuple(map(str, range(self.NUM_CLASSES)))

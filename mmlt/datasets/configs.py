@@ -1,19 +1,50 @@
-"""Look inside data set configs."""
+"""Look through wrappers in data set configs."""
 
-#: The wrappers that add images or repeat them, and drop none.
-ADDING_WRAPPERS = ('OpenSamplingDataset', 'RepeatDataset', 'ClassBalancedDataset')
+from collections.abc import Iterator
+from typing import Any
+
+from mmengine.dataset import ClassBalancedDataset, RepeatDataset
+from mmpretrain.registry import DATASETS
+
+from .user_images import UserImages
+from .wrappers import MixedDataset
 
 
-def type_name(part: dict) -> str:
-    kind = part.get('type', '')
-    return getattr(kind, '__name__', kind).rpartition('.')[2]
+def class_of(part: dict, registry: Any) -> Any:
+    """What a config builds, or None. Its ``type`` may be a class, a name or a scoped name."""
+    kind = part.get('type')
+    return registry.get(kind) if isinstance(kind, str) else kind
 
 
-def innermost_all(dataset: dict) -> list[dict]:
-    """The configs of the data sets beneath all wrappers."""
-    inner = [dataset['dataset']] if 'dataset' in dataset else dataset.get('datasets')
-    return [dataset] if inner is None else [leaf for part in inner for leaf in innermost_all(part)]
+def is_kind(dataset: dict, *kinds: type) -> bool:
+    kind = class_of(dataset, DATASETS)
+    return isinstance(kind, type) and issubclass(kind, kinds)
+
+
+def layers(dataset: dict) -> Iterator[dict]:
+    """A data set's config and all those inside it, outermost first."""
+    yield dataset
+    for inner in [dataset['dataset']] if 'dataset' in dataset else dataset.get('datasets', ()):
+        if isinstance(inner, dict):
+            yield from layers(inner)
 
 
 def innermost(dataset: dict) -> dict:
-    return innermost_all(dataset)[0]
+    return next(part for part in layers(dataset) if not part.keys() & {'dataset', 'datasets'})
+
+
+def keeps_every_image(wrapper: dict) -> bool:
+    return is_kind(wrapper, MixedDataset, RepeatDataset, ClassBalancedDataset)
+
+
+def without_outside_images(dataset: dict) -> dict:
+    return dataset['dataset'] if is_kind(dataset, MixedDataset) else dataset
+
+
+def user_images_in(loader: Any) -> list[dict]:
+    dataset = loader.get('dataset') if isinstance(loader, dict) else None
+    return [part for part in layers(dataset) if is_kind(part, UserImages)] if isinstance(dataset, dict) else []
+
+
+def evaluation_loader(cfg: Any) -> dict | None:
+    return cfg.get('test_dataloader') or cfg.get('val_dataloader')

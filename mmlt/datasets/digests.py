@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..progress import progress
-from .labels import locate
+from .wrappers import locate
 
 _CHUNK = 512
 _THREADS = 8  # they mostly wait for the disk
@@ -35,8 +35,6 @@ def image_digest(info: dict) -> int:
 def _leaf_digests(leaf: Any, rows: np.ndarray) -> np.ndarray:
     if hasattr(leaf, 'digests'):  # a data set that knows them already
         return leaf.digests()[rows]
-    if not hasattr(leaf, 'get_data_info'):
-        return np.array([digest(f'{id(leaf)} {row}'.encode()) for row in rows], np.int64)
 
     def read(chunk: Sequence[int]) -> list[int]:
         return [image_digest(leaf.get_data_info(int(row))) for row in chunk]
@@ -48,7 +46,7 @@ def _leaf_digests(leaf: Any, rows: np.ndarray) -> np.ndarray:
 
 
 def digests_of(dataset: Any, part: slice = slice(None)) -> np.ndarray:
-    """One digest for each index of a data set, through any wrappers."""
+    """One digest for each index of a data set, or of a part of it, through any wrappers."""
     leaves, rows = locate(dataset)
     distinct, positions = np.unique(rows[part], return_inverse=True)
     starts = np.cumsum([0, *map(len, leaves)])

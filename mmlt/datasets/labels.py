@@ -1,42 +1,15 @@
-"""See through data set wrappers to the images and labels beneath."""
+"""The labels and class names of any data set."""
 
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from mmengine.dataset import ClassBalancedDataset, RepeatDataset
-from torch.utils.data import ConcatDataset
 
 from ..errors import UsageError
+from ..record import class_names
+from .wrappers import lists_its_images, locate
 
 _known_labels: WeakKeyDictionary[Any, np.ndarray] = WeakKeyDictionary()
-
-
-def unsliced(dataset: Any) -> Any:
-    """Undo the wrapper that ``num_batch_per_epoch`` adds."""
-    return getattr(dataset, '__dict__', {}).get('_dataset', dataset)
-
-
-def locate(dataset: Any) -> tuple[list[Any], np.ndarray]:
-    """The data sets beneath all wrappers, and for each index its row in their concatenation."""
-    dataset = unsliced(dataset)
-    if isinstance(dataset, ConcatDataset):
-        leaves: list[Any] = []
-        parts = []
-        for inner, rows in map(locate, dataset.datasets):
-            parts.append(rows + sum(map(len, leaves)))
-            leaves += inner
-        return leaves, np.concatenate(parts)
-    if isinstance(dataset, RepeatDataset):
-        indices = np.arange(len(dataset)) % len(dataset.dataset)
-    elif isinstance(dataset, ClassBalancedDataset):
-        indices = dataset.repeat_indices
-    elif hasattr(dataset, 'dataset') and hasattr(dataset, 'indices'):
-        indices = dataset.indices
-    else:
-        return [dataset], np.arange(len(dataset))
-    leaves, rows = locate(dataset.dataset)
-    return leaves, rows[np.asarray(indices, dtype=np.int64)]
 
 
 def _leaf_labels(dataset: Any) -> np.ndarray:
@@ -69,5 +42,11 @@ def labels_of(dataset: Any, distinct: bool = False) -> np.ndarray:
     return np.concatenate([_leaf_labels(leaf) for leaf in leaves])[np.unique(rows) if distinct else rows]
 
 
+def has_one_label_an_image(dataset: Any) -> bool:
+    """Judged by its first image."""
+    label = locate(dataset)[0][0].get_data_info(0).get('gt_label') if lists_its_images(dataset) else None
+    return isinstance(label, int | np.integer) and bool(label >= 0)
+
+
 def classes_of(dataset: Any) -> tuple[str, ...]:
-    return tuple(getattr(dataset, 'metainfo', {}).get('classes') or ())
+    return class_names(getattr(dataset, 'metainfo', {}).get('classes'))

@@ -9,11 +9,11 @@ import torch
 from mmengine.dist import get_dist_info
 from torch.utils.data import DataLoader
 
-from .open_sampling import as_open_sampling
+from .wrappers import as_mixed
 
 
 class Request(NamedTuple):
-    """A batch to load. With Open-Sampling the main process has already chosen its images and labels."""
+    """A batch to load. For a ``MixedDataset`` the main process has already chosen its images and labels."""
 
     rows: np.ndarray
     labels: np.ndarray | None
@@ -78,7 +78,7 @@ class Requests:
     def __iter__(self) -> Iterator[Request]:
         rank, world_size = get_dist_info()
         dataset: Any = self._stock.dataset
-        mixed = as_open_sampling(dataset)
+        mixed = as_mixed(dataset)
         served = 0
         for number, indices in enumerate(self._stock.batch_sampler or ()):
             rows, labels = np.asarray(indices, dtype=np.int64), None
@@ -94,35 +94,62 @@ def _unchanged(batch: Any) -> Any:
     return batch
 
 
-class EpochLoader:
-    """Stands in for the ``DataLoader`` that the host built, with its data set, sampler and worker settings."""
+class EpochLoader(DataLoader):
+    """The ``DataLoader`` that the host built, with its data set, sampler and worker settings, read by requests.
 
-    def __init__(self, stock: DataLoader, seed: int, reader: Reader | None = None) -> None:
-        self.stock, self.dataset, self.batch_size = stock, stock.dataset, stock.batch_size
-        self.sampler = Requests(stock, seed)
-        self.reader: Any = reader or SampleReader(stock.dataset, stock.collate_fn)
-        self.num_workers = stock.num_workers if self.reader.needs_workers else 0
-        worker_settings = ('persistent_workers', 'prefetch_factor', 'timeout', 'multiprocessing_context')
-        self._batches: DataLoader = DataLoader(
-            self.reader,  # type: ignore[arg-type]
-            sampler=self.sampler,
-            batch_size=None,
-            collate_fn=_unchanged,
-            num_workers=self.num_workers,
+    Args:
+        make_reader: gives a reader for the data set as it then is, or None to read it image by image.
+    """
+
+    sampler: Requests
+
+    def __init__(self, stock: DataLoader, seed: int, make_reader: Callable[[], Reader | None] | None = None) -> None:
+        super().__init__(
+            stock.dataset,
+            batch_size=stock.batch_size,
+            sampler=Requests(stock, seed),
+            collate_fn=stock.collate_fn,
             worker_init_fn=stock.worker_init_fn,
             pin_memory=stock.pin_memory and torch.cuda.is_available(),
-            # Its own, or starting the workers would shift the random stream of a resumed run.
-            generator=torch.Generator(),
-            **{name: getattr(stock, name) for name in worker_settings if self.num_workers},
+            **_worker_settings(stock),
         )
+        self.read_with(make_reader)
+
+    def read_with(self, make_reader: Callable[[], Reader | None] | None) -> None:
+        self._make_reader = make_reader
+        # The host's hooks clear this name after they have changed the pipeline. The reader and its workers end.
+        self._iterator: Any = None
+
+    @property
+    def reader(self) -> Any:
+        if self._iterator is None:
+            reader: Any = (self._make_reader and self._make_reader()) or SampleReader(self.dataset, self.collate_fn)
+            self._iterator = DataLoader(
+                reader,
+                sampler=self.sampler,
+                batch_size=None,
+                collate_fn=_unchanged,
+                worker_init_fn=self.worker_init_fn,
+                pin_memory=self.pin_memory,
+                # Its own, or starting the workers would shift the random stream of a resumed run.
+                generator=torch.Generator(),
+                **(_worker_settings(self) if reader.needs_workers else {}),
+            )
+        return self._iterator.dataset
 
     def __len__(self) -> int:
         return len(self.sampler)
 
-    def __iter__(self) -> Iterator[dict]:
+    def __iter__(self) -> Any:
         # A generator, so that nothing starts when the iteration loop takes its iterator before any hook.
-        for batch in self._batches:
-            yield self.reader.finish(batch)
+        reader = self.reader
+        for batch in self._iterator:
+            yield reader.finish(batch)
+
+
+def _worker_settings(loader: DataLoader) -> dict[str, Any]:
+    names = ('num_workers', 'persistent_workers', 'prefetch_factor', 'timeout', 'multiprocessing_context')
+    return {name: getattr(loader, name) for name in names if loader.num_workers}
 
 
 def index_sampler(loader: Any) -> Any:

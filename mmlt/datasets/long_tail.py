@@ -9,7 +9,7 @@ from mmpretrain.registry import DATASETS
 from ..errors import UsageError
 from ..prior import long_tail_counts
 from .labels import labels_of
-from .wrapper import DatasetWrapper
+from .wrappers import DatasetWrapper
 
 
 @DATASETS.register_module()

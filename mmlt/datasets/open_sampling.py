@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from mmpretrain.registry import DATASETS
 
+from ..complementary import ComplementaryLabels
 from ..errors import UsageError, missing_hook
-from ..prior import complementary, shares
-from .labels import labels_of, unsliced
+from ..host.loops import is_training
+from ..prior import shares
+from .labels import labels_of
 from .outside_images import OutsideImages
-from .wrapper import DatasetWrapper
+from .wrappers import MixedDataset
 
 
 @DATASETS.register_module()
-class OpenSamplingDataset(DatasetWrapper):
+class OpenSamplingDataset(MixedDataset):
     """A data set plus slots that each epoch fills with the next images of a pool, labelled ``C + ỹ``, ``ỹ ~ Γ``.
 
     Args:
@@ -29,7 +31,6 @@ class OpenSamplingDataset(DatasetWrapper):
             raise UsageError(f"OpenSamplingDataset's ratio is open images per closed one, above 0, not {ratio}")
         super().__init__(dataset)
         self.outside = OutsideImages(open_set, like=self.dataset)
-        self.alpha = alpha
         self.closed_labels = labels_of(self.dataset)
         self.num_closed = len(self.closed_labels)
         self.num_open = max(round(ratio * self.num_closed), 1)
@@ -37,17 +38,16 @@ class OpenSamplingDataset(DatasetWrapper):
         total = len(self)
         self._open_before = np.arange(total + 1) * self.num_open // total
         self.is_open = np.diff(self._open_before) > 0
-        #: Γ. ``ComplementaryLabelHook`` replaces it with the loss's, which knows of re-sampling.
-        self.label_distribution = complementary(
-            shares(np.bincount(self.closed_labels, minlength=len(self.CLASSES or ()))), alpha
-        )
+        self.labels = ComplementaryLabels(alpha)
+        self.labels.follow(shares(np.bincount(self.closed_labels, minlength=len(self.CLASSES or ()))))
         self._drawn_for: tuple[int, int] | None = None
 
     def __len__(self) -> int:
         return self.num_closed + self.num_open
 
     def draw(self, indices: np.ndarray, epoch: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """What these indices hold in an epoch: rows of the closed set followed by the pool, and labels."""
+        if not self.labels.is_shared and is_training():
+            raise missing_hook('OpenSamplingDataset', 'ComplementaryLabelHook')
         pool_size = len(self.outside)
         if self._drawn_for != (seed, epoch):
             if self._drawn_for is None or self._drawn_for[0] != seed:
@@ -59,13 +59,12 @@ class OpenSamplingDataset(DatasetWrapper):
         labels = self.closed_labels[np.where(is_open, 0, rows)]
         rows[is_open] = self.num_closed + self._pool_order[(epoch * self.num_open + slots) % pool_size]
         # Slots a whole pool apart hold the same image, which keeps one label for the epoch.
-        bounds = np.cumsum(self.label_distribution)
+        bounds = np.cumsum(self.labels.distribution)
         drawn = np.searchsorted(bounds, self._quantiles[slots % pool_size] * bounds[-1], side='right')
         labels[is_open] = len(bounds) + drawn
         return rows, labels
 
     def load(self, row: int, label: int) -> dict:
-        """One image that ``draw`` chose."""
         if row < self.num_closed:
             sample = self.dataset[row]
             if 'gt_score' in sample['data_samples']:
@@ -86,14 +85,3 @@ class OpenSamplingDataset(DatasetWrapper):
 
     def get_gt_labels(self) -> np.ndarray:
         raise UsageError('OpenSamplingDataset must be the outermost data set. Move the other wrapper inside it.')
-
-
-def as_open_sampling(dataset: Any) -> OpenSamplingDataset | None:
-    dataset = unsliced(dataset)
-    return dataset if isinstance(dataset, OpenSamplingDataset) else None
-
-
-def closed_set(dataset: Any) -> Any:
-    """A training set without its open-set images."""
-    mixed = as_open_sampling(dataset)
-    return dataset if mixed is None else mixed.dataset

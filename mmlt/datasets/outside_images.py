@@ -7,9 +7,9 @@ import numpy as np
 from mmengine.dataset import BaseDataset, Compose
 
 from ..errors import UsageError
-from .labels import locate
 from .load_image import LOADERS
 from .pools import open_pool
+from .wrappers import locate
 
 _SIZE_PROBES = 32
 

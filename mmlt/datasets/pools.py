@@ -9,7 +9,7 @@ from mmpretrain.registry import DATASETS
 from ..errors import UsageError
 from .files.images import files_below, is_image_name, read_image
 from .files.listing import Listing
-from .labels import locate
+from .wrappers import locate
 
 _CHANNELS = (1, 3, 4)
 

@@ -12,7 +12,7 @@ from torch.utils.data import Sampler
 from ..errors import UsageError, missing_hook
 from ..prior import power_shares
 from .labels import labels_of
-from .open_sampling import as_open_sampling, closed_set
+from .wrappers import as_mixed, closed_set
 
 
 @DATA_SAMPLERS.register_module()
@@ -20,7 +20,7 @@ class RebalancingSampler(Sampler):
     """Draw class ``j`` in proportion to ``n_j^q``. An epoch depends on the seed and its number alone.
 
     Each class gets its share of the epoch to within one image, and shows all its images before it repeats
-    any. Open-set slots are not re-sampled.
+    any. Slots for outside images are not re-sampled.
 
     Args:
         q: 0 is class-balanced, 0.5 square-root, and 1 the data as it is.
@@ -49,11 +49,10 @@ class RebalancingSampler(Sampler):
         self.rank, self.world_size = get_dist_info()
         self.seed = int(sync_random_seed()) if seed is None else seed
         self.epoch = 0
-        #: The length of the schedule, from ``LongTailHook``.
         self.total_epochs: int | None = None
         self._size = len(dataset)
         labels = labels_of(closed_set(dataset))
-        mixed = as_open_sampling(dataset)
+        mixed = as_mixed(dataset)
         is_open = np.zeros(len(labels), bool) if mixed is None else mixed.is_open
         self._open_slots = np.flatnonzero(is_open)
         self._counts = np.bincount(labels)

@@ -9,6 +9,7 @@ from mmengine.logging import print_log
 from mmpretrain.registry import DATASETS
 
 from ..errors import UsageError
+from ..host.safe_loading import read_record
 from .files.data_folder import SPLITS, DataFolder
 from .files.listing import Listing
 from .listed import ListedImages
@@ -24,11 +25,18 @@ class UserImages(ListedImages):
     """
 
     def __init__(
-        self, data_root: str, split: str = 'train', classes: Sequence[str] | None = None, **dataset: Any
+        self,
+        data_root: str,
+        split: str = 'train',
+        classes: Sequence[str] | None = None,
+        checkpoint: str | None = None,
+        started_from: str | None = None,
+        **dataset: Any,
     ) -> None:
         if split not in SPLITS:
             raise UsageError(f'split must be one of {SPLITS}, not {split!r}')
         self.split = split
+        classes = (checkpoint and read_record(checkpoint).classes) or classes
         super().__init__(ann_file='', data_root=str(data_root), classes=classes, **dataset)
 
     def load_listing(self) -> Listing:

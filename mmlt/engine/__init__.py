@@ -3,6 +3,7 @@ from .hooks.finetune import FinetuneHook
 from .hooks.long_tail import LongTailHook
 from .hooks.ood import OODHook
 from .muon import ConvMuon
+from .recording_runner import RecordingRunner
 from .runner import LongTailRunner
 from .schedule import StretchedLR
 
@@ -13,5 +14,6 @@ __all__ = [
     'LongTailHook',
     'LongTailRunner',
     'OODHook',
+    'RecordingRunner',
     'StretchedLR',
 ]

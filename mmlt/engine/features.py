@@ -1,52 +1,70 @@
-"""Run a network once over a data set and keep what its head would see."""
+"""Pass images through a finished network, with no ``Runner``."""
 
-import copy
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
-from mmengine.dist import all_gather
-from mmengine.runner import Runner
+from mmengine.dataset import Compose
+from mmengine.dist import all_gather, get_dist_info, is_main_process
 from torch import Tensor
 
-from ..datasets.configs import ADDING_WRAPPERS, innermost_all, type_name
+from ..datasets.configs import evaluation_loader, innermost
+from ..errors import UsageError
 from ..progress import progress
-from .parts import bare_model
+
+_MOST_THREADS = 8
 
 
-def plain_training_set(cfg: Any, repeats: bool = True) -> dict:
-    """The config of the training images with the test pipeline, and without any open set."""
-    dataset = copy.deepcopy(cfg.train_dataloader.dataset)
-    while type_name(dataset) in (('OpenSamplingDataset',) if repeats else ADDING_WRAPPERS):
-        dataset = dataset['dataset']
-    for leaf in innermost_all(dataset):
-        leaf['pipeline'] = innermost_all(cfg.test_dataloader.dataset)[0]['pipeline']
-    return dataset
+def test_settings(cfg: Any) -> tuple[Compose, int]:
+    """The test pipeline and batch size of a config."""
+    loader = evaluation_loader(cfg)
+    if not loader:
+        raise UsageError('The config has no test_dataloader to say how images are prepared. Add one.')
+    return Compose(innermost(loader['dataset'])['pipeline']), loader.get('batch_size', 64)
+
+
+def _prepared(images: Sequence[dict], rows: range, pipeline: Callable, batch_size: int) -> Iterator[list[Tensor]]:
+    """Threads prepare each batch while the one before it is in the network."""
+
+    def prepare(part: range) -> list[Tensor]:
+        return [pipeline(dict(images[row]))['inputs'] for row in part]
+
+    count = min(os.cpu_count() or 1, _MOST_THREADS)
+    batches = [rows[start : start + batch_size] for start in range(0, len(rows), batch_size)]
+    with ThreadPoolExecutor(count) as threads:
+        waiting: list = []
+        for batch in [*batches, range(0)]:
+            share = len(batch) // count + 1
+            ready, waiting = (
+                waiting,
+                [threads.submit(prepare, batch[i : i + share]) for i in range(0, len(batch), share)],
+            )
+            if ready:
+                yield [image for part in ready for image in part.result()]
 
 
 @torch.no_grad()
-def extract_features(runner: Runner, dataset: Any, name: str) -> tuple[Tensor, Tensor]:
-    """The head's ``pre_logits`` and the labels of all the images, in order, on the CPU of every rank."""
-    settings = runner.cfg.test_dataloader
-    loader = runner.build_dataloader(
-        dict(
-            dataset=dataset,
-            sampler=dict(type='DefaultSampler', shuffle=False),
-            collate_fn=dict(type='default_collate'),
-            batch_size=settings.get('batch_size', 64),
-            num_workers=settings.get('num_workers', 0),
-        )
-    )
-    model = bare_model(runner).eval()
-    features, labels = [], []
-    for batch in progress(loader, f'Features of the {name} images', len(loader)) if runner.rank == 0 else loader:
-        labels += [int(sample.gt_label) for sample in batch['data_samples']]
-        inputs = model.data_preprocessor({'inputs': batch['inputs']})['inputs']
-        features.append(model.extract_feat(inputs, stage='pre_logits').float().cpu())
-    size = len(loader.dataset)
-    return _in_order(torch.cat(features), size), _in_order(torch.tensor(labels), size)
+def head_inputs(
+    model: Any, images: Sequence[dict], pipeline: Callable, batch_size: int, name: str, rows: range | None = None
+) -> Iterator[tuple]:
+    """What the head is handed for each batch of these images, or of their ``rows``, in order."""
+    rows = range(len(images)) if rows is None else rows
+    model.eval()
+    batches = _prepared(images, rows, pipeline, batch_size)
+    if is_main_process():
+        batches = progress(batches, f'Features of the {name} images', -(-len(rows) // batch_size))
+    for batch in batches:
+        inputs = torch.stack(batch) if len({image.shape for image in batch}) == 1 else batch
+        yield model.extract_feat(model.data_preprocessor({'inputs': inputs})['inputs'])
 
 
-def _in_order(part: Tensor, size: int) -> Tensor:
-    """The sampler deals the images out to the ranks in turn, and pads the end."""
-    parts = all_gather(part)
-    return part if len(parts) == 1 else torch.stack(parts, dim=1).flatten(0, 1)[:size]
+@torch.no_grad()
+def features_on_all_ranks(model: Any, images: Sequence[dict], cfg: Any, name: str) -> Tensor:
+    """The head's ``pre_logits`` of all the images, on the CPU. The ranks share the work."""
+    rank, world_size = get_dist_info()
+    batches = head_inputs(model, images, *test_settings(cfg), name, range(rank, len(images), world_size))
+    part = torch.cat([model.head.pre_logits(feats).float().cpu() for feats in batches])
+    padding = part.new_zeros(-(-len(images) // world_size) - len(part), part.shape[1])
+    return torch.stack(all_gather(torch.cat([part, padding])), dim=1).flatten(0, 1)[: len(images)]

@@ -1,15 +1,23 @@
-"""Find the parts of a running model."""
+"""Find the parts of a run."""
 
 from typing import Any, TypeVar
 
-from mmengine.model import is_model_wrapper
+from mmengine.hooks import Hook
+from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
 
+from ..datasets.loader import EpochLoader
+from ..host.loops import replace_loader
+
 T = TypeVar('T')
+H = TypeVar('H', bound=Hook)
 
 
 def bare_model(runner: Runner) -> Any:
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+    model = runner.model
+    while is_model_wrapper(model) or isinstance(model, BaseTTAModel):
+        model = model.module
+    return model
 
 
 def modules_of(runner: Runner, kind: type[T]) -> list[T]:
@@ -18,3 +26,21 @@ def modules_of(runner: Runner, kind: type[T]) -> list[T]:
 
 def heads_of(runner: Runner) -> list[Any]:
     return [module for module in runner.model.modules() if hasattr(module, 'loss_module')]
+
+
+def epoch_loader(runner: Runner) -> EpochLoader:
+    """The training loader, which becomes an ``EpochLoader`` if it is the host's."""
+    if not isinstance(runner.train_dataloader, EpochLoader):
+        replace_loader(runner.train_loop, EpochLoader(runner.train_dataloader, runner.seed))
+    return runner.train_dataloader
+
+
+def hooks_of(runner: Runner, kind: type[T]) -> list[T]:
+    return [hook for hook in runner.hooks if isinstance(hook, kind)]
+
+
+def the_hook(runner: Runner, kind: type[H]) -> H:
+    """The run's one hook of this kind, which is added if it has none."""
+    if not hooks_of(runner, kind):
+        runner.register_hook(kind())
+    return hooks_of(runner, kind)[0]

@@ -8,7 +8,8 @@ from mmengine.evaluator import BaseMetric
 from mmpretrain.registry import METRICS
 
 from ..errors import UsageError
-from ..prior import Counts, PriorUser
+from ..prior import Counts
+from ..protocols import PriorUser
 from .scores import long_tail_scores
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.hooks import Hook
 from mmengine.logging import HistoryBuffer
+from mmengine.runner import Runner
 
 
 def _plain(value: Any) -> Any:
@@ -23,13 +25,23 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def make_plain(checkpoint: dict) -> None:
+def _make_plain(checkpoint: dict) -> None:
     for key in checkpoint.keys() & {'meta', 'message_hub', 'optimizer', 'param_schedulers'}:
         checkpoint[key] = _plain(checkpoint[key])
 
 
-def restore_histories(checkpoint: dict) -> None:
+def _restore_histories(checkpoint: dict) -> None:
     scalars = checkpoint.get('message_hub', {}).get('log_scalars', {})
     for key, history in scalars.items():
         if isinstance(history, tuple):
             scalars[key] = HistoryBuffer(*(column.cpu().numpy() for column in history))
+
+
+class PlainCheckpointHook(Hook):
+    priority = 'HIGHEST'
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        _make_plain(checkpoint)
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        _restore_histories(checkpoint)

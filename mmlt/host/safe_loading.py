@@ -4,6 +4,7 @@ Upstream cannot read its own files on torch 2.6 or later. The fork reads them by
 then falling back to a full unpickle. Both execute ``meta['config']`` on resume. Can go when none does.
 """
 
+import io
 import pickle
 import re
 import zipfile
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine import fileio
 from mmengine.config import ConfigDict
 from mmengine.dist import barrier, is_main_process
 from mmengine.logging import HistoryBuffer
@@ -68,7 +70,13 @@ def _load(read: Callable, source: str, map_location: Any) -> Any:
     return checkpoint
 
 
+def _load_from_store(address: str, **options: Any) -> Any:
+    return torch.load(io.BytesIO(fileio.get(address)), **options)
+
+
 def load_from_disk(filename: str, map_location: Any = 'cpu') -> Any:
+    if '://' in filename:
+        return _load(_load_from_store, filename, map_location)
     path = Path(filename).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f'There is no checkpoint at {path}')
@@ -96,5 +104,5 @@ def load_from_web(filename: str, map_location: Any = 'cpu') -> Any:
 
 
 def register() -> None:
-    CheckpointLoader.register_scheme('', load_from_disk, force=True)
+    CheckpointLoader.register_scheme(['', r'(\S+\:)?s3://', r'(\S+\:)?petrel://'], load_from_disk, force=True)
     CheckpointLoader.register_scheme(('http://', 'https://'), load_from_web, force=True)

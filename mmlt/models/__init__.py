@@ -6,6 +6,7 @@ from .finetune import FinetuneClassifier
 from .heads.cosine import CosineHead
 from .heads.lws import LWSHead
 from .heads.normalised_linear import NormalisedLinearHead
+from .heads.rebalanced import RebalancedHead
 from .heads.tde import TDEHead
 from .losses.class_balanced import ClassBalancedLoss
 from .losses.label_aware_smoothing import LabelAwareSmoothingLoss
@@ -26,6 +27,7 @@ __all__ = [
     'LogitAdjustedLoss',
     'NormalisedLinearHead',
     'OpenSamplingLoss',
+    'RebalancedHead',
     'ResNet32',
     'SecondStageClassifier',
     'TDEHead',

@@ -31,7 +31,7 @@ class SecondStageClassifier(ImageClassifier):
         self.update_bn_stats, self.new_head = update_bn_stats, new_head
         # Marks our own checkpoints, whose head is to be kept.
         self.register_buffer('is_second_stage', torch.tensor(True))
-        self._loaded = False
+        self._loaded = self._head_is_untrained = False
         for part in self._frozen_parts():
             part.requires_grad_(False)
 
@@ -47,16 +47,23 @@ class SecondStageClassifier(ImageClassifier):
 
     def loss(self, inputs: Tensor, data_samples: list) -> dict:
         if not self._loaded:
-            raise UsageError(
-                "A second stage starts from a first stage's checkpoint. "
-                'Add --cfg-options load_from=PATH (and leave out --resume on the first start).'
-            )
+            raise UsageError("A second stage starts from a first stage's checkpoint. Add --cfg-options load_from=PATH.")
+        self._head_is_untrained = False
         return super().loss(inputs, data_samples)
 
+    def extract_feat(self, inputs: Tensor, stage: str = 'neck') -> Any:
+        if self._head_is_untrained and not self.training:
+            raise UsageError(
+                "This is a first stage's checkpoint, whose head new_head=True has replaced with a random one. "
+                "Name the second stage's checkpoint, or the first stage's config."
+            )
+        return super().extract_feat(inputs, stage)
+
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
-        if f'{prefix}is_second_stage' not in state_dict:
+        is_first_stage = f'{prefix}is_second_stage' not in state_dict
+        if is_first_stage:
             self._adopt_first_stage(state_dict, prefix)
-        self._loaded = True
+        self._loaded, self._head_is_untrained = True, is_first_stage and self.new_head
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _adopt_first_stage(self, state_dict: dict, prefix: str) -> None:

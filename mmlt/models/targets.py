@@ -1,4 +1,4 @@
-"""Targets that may hold open-set images: label ``C + ỹ``, or soft targets ``2C`` wide."""
+"""Targets that may hold outside images: label ``C + ỹ``, or soft targets ``2C`` wide."""
 
 import torch
 import torch.nn.functional as F

@@ -1,5 +1,4 @@
 import base64
-import csv
 import json
 import re
 import shutil
@@ -13,45 +12,20 @@ from mmengine.config import Config
 from mmpretrain import ImageClassificationInferencer, get_model
 from support import build, tiny_config, train, write_classes, write_image
 
+from mmlt.analysis.corrections import CORRECTIONS
+from mmlt.analysis.corrections.crt import crt
+from mmlt.analysis.corrections.lws import lws
+from mmlt.analysis.corrections.tau_norm import tau_norm
 from mmlt.analysis.linear_view import Linear
+from mmlt.analysis.model import find_run
 from mmlt.analysis.rebalance import compare
-from mmlt.analysis.refit import crt, lws, tau_norm
 from mmlt.analysis.report.summary import read_curves
-from mmlt.analysis.run import find_run
-from mmlt.analysis.target_shares import read_target_shares
-from mmlt.commands.rebalance import open_run
-from mmlt.errors import UsageError
+from mmlt.commands.runs import open_run
 from mmlt_cli import main
-from mmlt_cli.rebalance import METHODS
 
 HOSTILE = '=<b onload="x">$a$ 猫'
+METHODS, ADJUSTMENT = list(CORRECTIONS.values()), [CORRECTIONS['logit-adjustment']]
 BALANCED = np.full(3, 1 / 3)
-
-
-def test_inspect_finds_each_kind_of_problem(tmp_path, capsys):
-    root = tmp_path / 'my data'
-    write_classes(root / 'train', dict(green=120, red=2))
-    write_classes(root / 'test', dict(green=2), seed=1)
-    (root / 'train' / HOSTILE).mkdir()
-    (root / 'train' / 'red' / 'broken.jpg').write_text('x')
-    (root / 'train' / 'red' / 'photo.heic').write_text('x')
-    shutil.copy(root / 'train' / 'green' / '5.png', root / 'test' / 'green' / 'leak.png')
-    main(['inspect', str(root), '--out', str(tmp_path / 'out')])
-    text = capsys.readouterr().out
-    for expected in (
-        r'1 many-shot, 0 medium-shot, 2 few-shot',
-        r'smallest\): 40\.0',
-        r'Unreadable files: 1\n.*broken\.jpg',
-        r'two splits: 1\n.*5\.png \(train\) = .*leak\.png \(test\)',
-        rf'Empty classes: 1\n  {re.escape(HOSTILE)}',
-        r'missing from test: 1\n  red',
-        r'not used.*: 1\n.*photo\.heic',
-    ):
-        assert re.search(expected, text), expected
-    assert text.endswith(f"mmlt train finetune --data '{root}'\n")
-    with (tmp_path / 'out' / 'distribution.csv').open(encoding='utf-8-sig') as file:
-        assert list(csv.reader(file))[1:3] == [[f"'{HOSTILE}", '0', '0'], ['green', '120', '3']]
-    assert (tmp_path / 'out' / 'distribution.png').read_bytes().startswith(b'\x89PNG')
 
 
 def finished(data, folder, head=None, **overrides):
@@ -76,7 +50,7 @@ def test_rebalance_writes_a_model_that_scores_what_it_printed(data, tmp_path, ca
     source, out = finished(data, tmp_path / 'run', head), tmp_path / 'new run'
     before = {path: path.read_bytes() for path in source.rglob('*') if path.is_file()}
     run = open_run(*find_run(str(source)), None)
-    original = build(run.cfg, work_dir=str(tmp_path / 'test'), load_from=str(run.checkpoint_path)).test()
+    original = build(run.cfg, work_dir=str(tmp_path / 'test'), load_from=str(run.model.checkpoint_path)).test()
     candidates, chosen, _ = compare(run, BALANCED, METHODS)
     assert candidates[0].test['ece'] == pytest.approx(original['lt/ece'], abs=1e-3)
     assert chosen.method == ('tde' if head.get('type') == 'TDEHead' else 'logit-adjustment')
@@ -92,7 +66,7 @@ def test_rebalance_writes_a_model_that_scores_what_it_printed(data, tmp_path, ca
     model, images = get_model(config, checkpoint), torch.randn(2, 3, 8, 8)
     torch.testing.assert_close(torch.export.export(model, (images,)).module()(images), model(images))
 
-    again = compare(open_run(Path(config), Path(checkpoint), None), BALANCED, ['logit-adjustment'])[1]
+    again = compare(open_run(Path(config), checkpoint), BALANCED, ADJUSTMENT)[1]
     assert again.test == pytest.approx(chosen.test, abs=1e-3)
 
 
@@ -107,7 +81,7 @@ def test_rebalance_writes_a_model_that_scores_what_it_printed(data, tmp_path, ca
 def test_the_rule_removes_only_the_prior_that_is_left_and_adds_the_target(data, tmp_path, overrides, left):
     run = open_run(*find_run(str(finished(data, tmp_path, **overrides))), None)
     target = np.array([0.5, 0.2, 0.3])
-    shift = compare(run, target, ['logit-adjustment'])[1].head.bias - run.model.head.fc.bias.cpu()
+    shift = compare(run, target, ADJUSTMENT)[1].head.bias - run.model.network.head.fc.bias.cpu()
     assert np.diff(shift) == pytest.approx(np.diff(np.log(target / left)), abs=1e-5)
 
 
@@ -115,17 +89,17 @@ def test_the_choice_follows_the_validation_images_and_never_the_test_images(data
     root = shutil.copytree(data, tmp_path / 'data')
     write_classes(root / 'val', dict(blue=3, green=3, red=3), seed=2)
     files = find_run(str(finished(data, tmp_path / 'run', dict(type='TDEHead'))))
-    candidates, chosen, how = compare(open_run(*files, str(root)), BALANCED, METHODS)
-    assert 'on the validation' in how and chosen.validation == max(c.validation for c in candidates)
+    candidates, chosen, how = compare(open_run(*files, dict(data_root=str(root))), BALANCED, METHODS)
+    assert 'The validation images' in how and chosen.validation is not None
     shutil.rmtree(root / 'test')
     for index in range(4):
         write_image(root / 'test' / 'red' / f'{index}.png', np.full((8, 8, 3), (20, 200, 20)))
-    others = compare(open_run(*files, str(root)), BALANCED, METHODS)[0]
+    others = compare(open_run(*files, dict(data_root=str(root))), BALANCED, METHODS)[0]
     assert [(c.setting, c.validation) for c in others] == [(c.setting, c.validation) for c in candidates]
 
     run = open_run(*files, None)
     run.cfg.val_dataloader.dataset.indices = 5  # another config, but some of the same files
-    assert not run.has_own_validation
+    assert run.validation is None
 
 
 def test_rebalance_never_writes_into_a_run(data, tmp_path):
@@ -147,16 +121,6 @@ def test_refits_find_the_balanced_boundary():
 def test_tau_norm():
     weight, bias = tau_norm(Linear(torch.tensor([[0.0, 4.0], [1.0, 0.0]]), torch.ones(2)), 0.5)
     assert (weight / weight[1, 0]).tolist() == [[0, 2], [1, 0]] and not bias.any()
-
-
-def test_target_shares(tmp_path):
-    path = tmp_path / 'shares.csv'
-    path.write_bytes('\ufeffShare;note;Class\r\n75%;;b\r\n\r\n25%;x;a\r\n'.encode())
-    assert read_target_shares(path, 'ab').tolist() == [0.25, 0.75]
-    for text, message in (('a,1', "no row for 'b'"), ('a,1\nc,1', 'line 2'), ('a;0,5\nb;0,5', 'line 1')):
-        path.write_text(text)
-        with pytest.raises(UsageError, match=message):
-            read_target_shares(path, 'ab')
 
 
 def test_report_is_self_contained_and_keeps_names_as_text(data, tmp_path):

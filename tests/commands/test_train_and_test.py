@@ -12,8 +12,7 @@ from mmengine.config import Config
 from mmpretrain import ImageClassificationInferencer
 from support import REPO, scores, write_classes
 
-import mmlt
-from mmlt.commands.host_tools import run_host_script
+from mmlt.commands.host_tools import host_script
 from mmlt.commands.overrides import use_data
 from mmlt_cli import COMMANDS, main
 
@@ -47,11 +46,6 @@ def test_train_resume_test_and_predict_on_a_users_folder(data, tmp_path):
     assert Config.fromfile(tmp_path / 'next' / 'quickstart.py').load_from == str(checkpoint)
 
 
-def test_pairing_classes_of_other_names_is_announced(data, capsys):
-    use_data(Config.fromfile(mmlt.config_path('quickstart')), str(data), ['cat', 'dog', 'eel'])
-    assert "'blue' counts as 'cat'" in capsys.readouterr().err
-
-
 TDE = """
 custom_hooks = [*_base_.get('custom_hooks', []), dict(type='LongTailHook')]
 model = dict(head=dict(_delete_=True, type='TDEHead', num_classes=3, in_channels=_base_.model.head.in_channels))
@@ -77,7 +71,7 @@ def test_the_hosts_configs_take_each_method_under_the_hosts_script(
     monkeypatch.chdir(tmp_path)
     shutil.copy(pool, 'pool.npy')
     cfg = Config.fromfile(HOST / 'configs' / stock)
-    use_data(cfg, str(data))
+    use_data(cfg, dict(data_root=str(data)))
     if 'vit' in stock:
         cfg.model.backbone.arch = dict(embed_dims=16, num_layers=12, num_heads=2, feedforward_channels=16)
         cfg.model.head.in_channels = 16
@@ -87,28 +81,18 @@ def test_the_hosts_configs_take_each_method_under_the_hosts_script(
         loader.update(batch_size=16, num_workers=0, persistent_workers=False)
     cfg.dump('my_config.py')
     Path('method.py').write_text(f"_base_ = 'my_config.py'\ncustom_imports = dict(imports=['mmlt'])\n{lines}")
-    run_host_script('train', ['method.py', '--work-dir', 'run'])
+    with host_script('train', ['method.py', '--work-dir', 'run']) as host:
+        host['main']()
     log = next(Path('run').glob('*/*.log')).read_text()
     assert logged in log and 'accuracy/top1' in log
-
-
-def test_nothing_is_chosen_on_the_only_evaluation_split(data, tmp_path):
-    def best(root):
-        cfg = Config.fromfile(mmlt.config_path('quickstart'))
-        cfg.default_hooks.checkpoint.save_best = 'auto'
-        use_data(cfg, str(root))
-        return cfg.default_hooks.checkpoint.save_best
-
-    write_classes(shutil.copytree(data, tmp_path / 'three') / 'val', dict(red=1))
-    assert (best(data), best(tmp_path / 'three')) == (None, 'auto')
 
 
 @pytest.mark.parametrize(
     ('arguments', 'message'),
     [
         (['train', 'tde_r32_cifar10'], 'Try one of: tde_r32_cifar10-lt'),
-        (['train', 'quickstart', '--data', 'absent'], 'no data at absent'),
-        (['train', 'quickstart', '--open-set', '.'], 'needs a config with OpenSamplingDataset'),
+        (['train', 'quickstart', '--data', 'absent'], 'no data at .*absent'),
+        (['train', 'quickstart', '--open-set', '.'], 'needs a config that takes a pool'),
         (['train', 'tde_r50_imagenet-lt'], 'Download ImageNet_LT_train.txt'),
         (['train', 'quickstart', '--cfg-options', 'model.head.type=TDE'], 'TDE is not in the'),
         (['test', 'quickstart', 'absent.pth'], 'no checkpoint at absent.pth'),

@@ -60,7 +60,7 @@ def test_other_data_is_refused_on_resume_and_taken_on_load_from(cfg, data, tmp_p
     assert [path.read_text() for path in (tmp_path / 'run').glob('*.py')] == [text]
     head = train(cfg, load_from=f'{cfg.work_dir}/epoch_2.pth').model.head
     assert head.prior_left.tolist() == pytest.approx([6 / 39, 24 / 39, 9 / 39])
-    assert torch.load(f'{cfg.work_dir}/epoch_3.pth')['meta']['mmlt'] == {'version': 1, 'class_counts': [6, 24, 9]}
+    assert torch.load(f'{cfg.work_dir}/epoch_3.pth')['meta']['mmlt']['class_counts'] == [6, 24, 9]
     (other / 'red').rename(other / 'scarlet')
     with pytest.raises(UsageError, match=r"other classes \(class 2 had 'red' and has 'scarlet'\)"):
         train(cfg, resume=True)

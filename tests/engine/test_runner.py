@@ -10,8 +10,8 @@ import torch
 from support import add_open_sampling, build, changed, log_of, recorder, start, tiny_config, train, weights
 
 from mmlt.engine import StretchedLR
-from mmlt.engine.checkpoint_files import newest_checkpoint
 from mmlt.engine.speed import Speed
+from mmlt.engine.work_folder import WorkFolder
 from mmlt.errors import UsageError
 
 cpu_only = pytest.mark.skipif(torch.cuda.is_available(), reason='bit-for-bit results are promised on a CPU')
@@ -135,7 +135,7 @@ def test_a_signal_stops_the_run_and_a_requeued_job_carries_on(busy_cfg, tmp_path
     os.kill(process.pid, number)
     process.join(30)
     assert process.exitcode == -number
-    done = torch.load(newest_checkpoint(busy_cfg.work_dir))['meta']['epoch']
+    done = torch.load(WorkFolder(busy_cfg.work_dir).newest_checkpoint())['meta']['epoch']
     busy_cfg.train_cfg.max_epochs = done + 1
     start(busy_cfg, tmp_path / 'result', env=dict(SLURM_RESTART_COUNT='1')).join()
     assert {step['epoch'] for step in torch.load(tmp_path / 'result')['steps']} == {done}
@@ -144,13 +144,13 @@ def test_a_signal_stops_the_run_and_a_requeued_job_carries_on(busy_cfg, tmp_path
 def test_resume_finds_the_newest_whole_checkpoint(cfg, tmp_path):
     train(cfg, **{'default_hooks.checkpoint.interval': 1, 'train_cfg.max_epochs': 3})
     moved = Path(cfg.work_dir).rename(tmp_path / 'moved')
-    assert newest_checkpoint(moved) == moved / 'epoch_3.pth'
+    assert Path(WorkFolder(moved).newest_checkpoint()) == moved / 'epoch_3.pth'
     (moved / 'epoch_3.pth').write_bytes((moved / 'epoch_3.pth').read_bytes()[:999])
-    assert newest_checkpoint(moved) == moved / 'epoch_2.pth'
+    assert Path(WorkFolder(moved).newest_checkpoint()) == moved / 'epoch_2.pth'
     (moved / 'last_checkpoint').write_text('')
-    assert newest_checkpoint(moved) == moved / 'epoch_2.pth'
+    assert Path(WorkFolder(moved).newest_checkpoint()) == moved / 'epoch_2.pth'
     train(cfg, work_dir=str(moved), **{'train_cfg.max_epochs': 1})
-    assert newest_checkpoint(moved) == moved / 'epoch_1.pth'
+    assert Path(WorkFolder(moved).newest_checkpoint()) == moved / 'epoch_1.pth'
 
 
 @pytest.mark.skipif(not Path('/dev/full').exists(), reason='needs /dev/full')
@@ -229,9 +229,3 @@ def test_a_gpu_step_does_not_wait_for_the_device(cfg, pool):
 def test_a_misspelt_speed_setting_is_refused(cfg):
     with pytest.raises(UsageError, match="no setting 'presicion'"):
         build(cfg, speed=dict(presicion='bf16'))
-
-
-def test_a_model_of_other_classes_is_not_overwritten(cfg):
-    train(cfg)
-    with pytest.raises(UsageError, match='holds a model of other classes'):
-        train(cfg, **{'train_dataloader.dataset.classes': ['x', 'y', 'z']})

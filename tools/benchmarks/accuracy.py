@@ -19,7 +19,7 @@ def main() -> None:
         for name in ('mmlt', 'stock'):
             cfg = Config.fromfile(mmlt.config_path('ce_r8_mnist-lt'))
             if name == 'stock':
-                cfg.pop('runner_type')
+                cfg.runner_type = 'Runner'
                 cfg.train_dataloader.update(num_workers=0, persistent_workers=False)
             config = Path(folder, f'{name}.py')
             cfg.dump(config)

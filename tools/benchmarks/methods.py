@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from mmlt.commands.compare import score_table, train_and_test
-from mmlt.engine.checkpoint_files import newest_checkpoint
+from mmlt.engine.work_folder import WorkFolder
 
 ONE_STAGE = (
     *('ce', 'tde', 'balanced-softmax', 'cb', 'cb-focal', 'drw', 'ldam', 'ldam-drw', 'mixup'),
@@ -38,7 +38,7 @@ def main() -> None:
             options = [f'train_cfg.max_epochs={epochs}']
             options.append(f'model.backbone.blocks_per_stage={args.blocks}')
             if method in FIRST_STAGE_OF:
-                options.append(f'load_from={newest_checkpoint(args.work_dir / FIRST_STAGE_OF[method])}')
+                options.append(f'load_from={WorkFolder(args.work_dir / FIRST_STAGE_OF[method]).newest_checkpoint()}')
             pool = args.open_set if 'open-sampling' in method else None
             options += SMALL_OPEN_SHARE if pool else ()
             scores = train_and_test(f'{method}_r32_cifar10-lt', record.parent, options, data=args.data, open_set=pool)

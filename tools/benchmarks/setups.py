@@ -22,7 +22,7 @@ class FolderInMemory(CustomDataset):
 
 def ours(name: str, data: Path, pool: Path | None = None) -> Config:
     cfg = Config.fromfile(mmlt.config_path(name))
-    use_data(cfg, str(data))
+    use_data(cfg, {'data_root': str(data)})
     if pool is not None:
         use_open_set(cfg, str(pool))
     cfg.train_cfg.max_epochs, cfg.log_level = 1, 'ERROR'

@@ -9,14 +9,17 @@ from mmengine.config import Config
 from published import AUTHORS_ALPHA
 
 import mmlt
+from mmlt.analysis.corrections import CORRECTIONS
 from mmlt.analysis.linear_view import Linear
+from mmlt.analysis.model import Model, find_run
 from mmlt.analysis.rebalance import test_scores
-from mmlt.analysis.run import Run, find_run
+from mmlt.analysis.run import Run
 from mmlt.commands.overrides import use_data
 from mmlt.datasets.configs import innermost
 from mmlt.engine.hooks.cost import read_cost
+from mmlt.engine.recipe import flattened
 from mmlt.errors import UsageError
-from mmlt.host.safe_loading import load_from_disk
+from mmlt.host.safe_loading import peek
 
 DATA_SETS = {'cifar10-lt': 'CIFAR-10-LT', 'cifar100-lt': 'CIFAR-100-LT'}
 SCORES = ('top1', 'top1_held_out', 'many', 'medium', 'few')
@@ -30,23 +33,15 @@ _WITHOUT_EFFECT = {'num_workers', 'persistent_workers', 'pin_memory', 'collate_f
 _ALPHA_GRID = np.arange(61) / 20
 
 
-def _flat(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key in value.keys() - _WITHOUT_EFFECT:
-            yield from _flat(value[key], f'{path}.{key}')
-    elif isinstance(value, list | tuple) and any(isinstance(item, dict) for item in value):
-        for index, item in enumerate(value):
-            yield from _flat(item, f'{path}.{index}')
-    else:
-        yield path, list(value) if isinstance(value, tuple) else value
-
-
 def changes(trained: Config, name: str) -> str:
     """Where a run's recipe departs from today's shipped config, as ``--cfg-options``."""
     shipped, images = Config.fromfile(mmlt.config_path(name)), innermost(trained.train_dataloader.dataset)
     if images['type'] == 'UserImages':
-        use_data(shipped, images['data_root'])
-    was, now = (dict(pair for key in _RECIPE for pair in _flat(cfg.get(key), key)) for cfg in (trained, shipped))
+        use_data(shipped, {'data_root': images['data_root']})
+    was, now = (
+        dict(pair for key in _RECIPE for pair in flattened(cfg.get(key), key, _WITHOUT_EFFECT))
+        for cfg in (trained, shipped)
+    )
     differing = [key for key in sorted(was.keys() | now.keys()) if was.get(key) != now.get(key)]
     return ' '.join(f'{key}={was.get(key)}'.replace(' ', '') for key in differing)
 
@@ -62,24 +57,23 @@ def is_held_out(labels: np.ndarray) -> np.ndarray:
 def open_finished(folder: Path) -> tuple[str, Run]:
     """The config's name and the run at its last epoch, in fp32."""
     config, path = find_run(str(folder))
-    cfg, checkpoint = Config.fromfile(config), load_from_disk(str(path))
-    epoch = checkpoint['meta'].get('epoch')
+    cfg, epoch = Config.fromfile(config), peek(path)['meta'].get('epoch')
     if epoch != cfg.train_cfg.max_epochs:
         raise UsageError(f'{folder} is at epoch {epoch} of {cfg.train_cfg.max_epochs}. Finish it with --resume.')
     cfg.merge_from_dict({'speed.precision': 'fp32'})
-    return config.stem, Run(cfg, path, checkpoint)
+    return config.stem, Run(Model(cfg, path))
 
 
 def rows_of(name: str, run: Run) -> Iterator[dict[str, Any]]:
     """One row; for TDE, one for each way to choose α."""
     features, labels = run.features('test')
-    held_out, cost = is_held_out(labels.numpy()), read_cost(run.checkpoint)
+    held_out, cost = is_held_out(labels.numpy()), read_cost(run.model.checkpoint)
     shared = dict(
         config=name,
         changes=changes(run.cfg, name),
         pool=Path(run.cfg.train_dataloader.dataset.get('open_set', '')).stem,
         seed=run.cfg.randomness.seed,
-        parameters=sum(parameter.numel() for parameter in run.model.parameters()),
+        parameters=sum(parameter.numel() for parameter in run.model.network.parameters()),
         epochs=run.cfg.train_cfg.max_epochs,
         seconds=round(cost['seconds']) if cost else '',
         hardware=cost.get('hardware', ''),
@@ -92,17 +86,18 @@ def rows_of(name: str, run: Run) -> Iterator[dict[str, Any]]:
         scores = {**test_scores(run, head), 'top1_held_out': accuracy(head, held_out)}
         return {**shared, **alpha, **{key: f'{scores[key]:.2f}' for key in SCORES if key in scores}}
 
-    if not run.view.is_tde:
+    tde = CORRECTIONS['tde']
+    if not tde.applies(run):
         yield row(run.view.trained)
         return
     alphas = {
-        'auto' if run.cfg.model.head.get('alpha', 'auto') == 'auto' else SHIPPED: run.view.alpha,
+        'auto' if run.cfg.model.head.get('alpha', 'auto') == 'auto' else SHIPPED: tde.in_use(run) or 0.0,
         'none': 0.0,
         **({'authors': AUTHORS_ALPHA[name]} if name in AUTHORS_ALPHA else {}),
-        'tuned': max(_ALPHA_GRID, key=lambda alpha: accuracy(run.view.tde(alpha), ~held_out)),
+        'tuned': max(_ALPHA_GRID, key=lambda alpha: accuracy(tde.head(run, alpha), ~held_out)),
     }
     for rule, alpha in alphas.items():
-        yield row(run.view.tde(alpha), alpha_rule=rule, alpha=f'{alpha:.2f}')
+        yield row(tde.head(run, alpha), alpha_rule=rule, alpha=f'{alpha:.2f}')
 
 
 def data_set_of(row: dict) -> str:

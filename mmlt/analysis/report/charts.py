@@ -51,7 +51,8 @@ def against_count(runs: Sequence[Summary], values_of: Callable, y_label: str) ->
     """A dot for each class, and a line through the means of classes of similar size."""
 
     def draw(axes: Axes, run: Summary, colour: str) -> object:
-        values = values_of(run)
+        if (values := values_of(run)) is None:
+            return None
         order = np.array([j for j in np.argsort(run.counts) if not np.isnan(values[j])])
         counts, values = np.maximum(run.counts[order], 0.5), values[order]
         if len(order) > _MOST_POINTS:
@@ -93,14 +94,15 @@ def calibration(runs: Sequence[Summary]) -> Figure | None:
     return _chart(runs, 'confidence (%)', 'accuracy (%)', draw)
 
 
-def against_alpha(runs: Sequence[Summary]) -> Figure | None:
+def against_setting(runs: Sequence[Summary], setting: str) -> Figure | None:
     def draw(axes: Axes, run: Summary, colour: str) -> object:
-        if run.alpha is None:
+        if setting not in run.sweeps:
             return None
-        axes.plot(run.alpha, run.alpha_sweep[run.alpha], 'o', color=colour)
-        return axes.plot(list(run.alpha_sweep), list(run.alpha_sweep.values()), color=colour)[0]
+        in_use, scores = run.sweeps[setting]
+        axes.plot(in_use, scores[in_use], 'o', color=colour)
+        return axes.plot(list(scores), list(scores.values()), color=colour)[0]
 
-    return _chart(runs, 'α', 'balanced accuracy (%)', draw)
+    return _chart(runs, setting, 'balanced accuracy (%)', draw)
 
 
 def embedding(run: Summary) -> Figure | None:

@@ -37,15 +37,18 @@ def render(runs: Sequence[Summary]) -> str:
                 charts.against_count(runs, lambda run: run.accuracy, 'accuracy (%)'),
             ),
             ('Shot groups', 'Many: over 100 training images. Few: under 20.', charts.shot_groups(runs)),
-            (
-                'Accuracy against TDE’s α',
-                'The dot is the α in use. These are test images: choose α with mmlt rebalance, not here.',
-                charts.against_alpha(runs),
+            *(
+                (
+                    f'Accuracy against {setting}',
+                    'The dot is the value in use. These are test images: choose with mmlt rebalance, not here.',
+                    charts.against_setting(runs, setting),
+                )
+                for setting in dict.fromkeys(setting for run in runs for setting in run.sweeps)
             ),
             (
                 'Classifier weight norms',
                 'Norms that fall with class size are a sign of bias towards the head.',
-                charts.against_count(runs, lambda run: run.norms / run.norms.mean(), 'norm / mean norm'),
+                charts.against_count(runs, lambda run: run.norms, 'norm / mean norm'),
             ),
             (
                 'Calibration',

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import numpy as np
 from torch import Tensor
 
 from ...evaluation.scores import calibration, class_accuracy, long_tail_scores
-from ..rebalance import ALPHAS, target_accuracy
+from ..corrections import CORRECTIONS
+from ..rebalance import target_accuracy
 from ..run import Run
 
 _CONFUSIONS = 10
@@ -26,12 +28,12 @@ class Summary:
     test_images: int
     scores: dict[str, float]
     accuracy: np.ndarray
-    norms: np.ndarray
+    norms: np.ndarray | None
     calibration: tuple[np.ndarray, ...]
     confusions: list[tuple[int, int, int, float]]
     curves: dict[str, dict[int, float]]
-    alpha: float | None
-    alpha_sweep: dict[float, float]
+    #: For a correction that the head has built in: its setting's name, the value in use, and accuracy by value.
+    sweeps: dict[str, tuple[float, dict[float, float]]]
     embedding: tuple[np.ndarray, np.ndarray] | None
 
 
@@ -43,27 +45,36 @@ def summarise(name: str, run: Run) -> Summary:
     wrong = labels != predictions
     pairs = Counter(zip(labels[wrong].tolist(), predictions[wrong].tolist()))
     worst = sorted(pairs, key=lambda pair: (-pairs[pair], tested[pair[0]], pair))[:_CONFUSIONS]
-    view, balanced = run.view, np.ones(run.num_classes)
-    alphas = sorted({*ALPHAS, view.alpha}) if view.is_tde else []
-    head = run.model.head
+    path = Path(run.model.checkpoint_path)
+    # A normalised head's own lengths tell more than those that it scores with.
+    weight = getattr(run.model.network.head, 'weight', run.view.plain.weight)
     return Summary(
         name=name,
-        checkpoint=run.checkpoint_path.name,
+        checkpoint=path.name,
         classes=run.classes,
         counts=run.counts,
         test_images=len(labels),
         scores=long_tail_scores(labels, predictions, confidence, run.counts),
         accuracy=class_accuracy(labels, predictions, run.num_classes),
-        norms=(head.weight.cpu() if view.slices else view.plain.weight).norm(dim=1).numpy(),
+        norms=(weight.norm(dim=1) / weight.norm(dim=1).mean()).cpu().numpy() if weight.ndim == 2 else None,
         calibration=calibration(~wrong, confidence),
         confusions=[
             (true, taken, pairs[true, taken], 100 * pairs[true, taken] / tested[true]) for true, taken in worst
         ],
-        curves=read_curves(run.checkpoint_path.parent),
-        alpha=view.alpha if view.is_tde else None,
-        alpha_sweep={alpha: target_accuracy(run, view.tde(alpha), 'test', balanced) for alpha in alphas},
+        curves=read_curves(path.parent),
+        sweeps=dict(_sweeps(run)),
         embedding=_embed(features, labels, run.counts),
     )
+
+
+def _sweeps(run: Run) -> Iterator[tuple[str, tuple[float, dict[float, float]]]]:
+    for correction in CORRECTIONS.values():
+        if correction.applies(run) and (in_use := correction.in_use(run)) is not None:
+            heads = ((value, correction.head(run, value)) for value in sorted({*correction.grid, in_use}))
+            scores = {
+                value: target_accuracy(head, *run.features('test'), np.ones(run.num_classes)) for value, head in heads
+            }
+            yield f'{correction.setting} ({correction.name})', (in_use, scores)
 
 
 def read_curves(work_dir: Path) -> dict[str, dict[int, float]]:

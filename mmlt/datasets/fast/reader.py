@@ -12,10 +12,10 @@ from mmengine.dataset import BaseDataset
 from mmpretrain.datasets import transforms as stock
 from mmpretrain.structures import DataSample
 
-from ..labels import labels_of, locate
+from ..labels import labels_of
 from ..load_image import LOADERS
 from ..loader import Request, seed_globally
-from ..open_sampling import as_open_sampling, closed_set
+from ..wrappers import as_mixed, closed_set, locate
 from .batch_steps import BatchStep, batch_form, image_by_image
 from .image_steps import fast_form
 from .sources import Decoded, Mapped, MixedSizes, OnDemand, Source
@@ -142,7 +142,7 @@ def batch_reader(dataset: Any, cache_bytes: int, with_paths: bool) -> BatchReade
     leaves = locate(closed_set(dataset))[0]
     if len(leaves) != 1 or not _is_plain(leaves[0]):
         return None
-    mixed = as_open_sampling(dataset)
+    mixed = as_mixed(dataset)
     if mixed is not None:
         return BatchReader(dataset, [*leaves, mixed.outside], cache_bytes, with_paths=False)
     return BatchReader(dataset, leaves, cache_bytes, with_paths)

@@ -7,6 +7,8 @@ import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from ...host.loops import is_resuming
+
 _THEN = ' then '
 
 
@@ -18,7 +20,7 @@ class CostHook(Hook):
         self._earlier: dict = {}
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        if runner._resume:
+        if is_resuming(runner):
             self._earlier = read_cost(checkpoint)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:

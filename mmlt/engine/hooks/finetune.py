@@ -7,14 +7,14 @@ from mmpretrain.registry import HOOKS
 from mmpretrain.structures import DataSample
 from torch import Tensor
 
-from ...datasets.loader import EpochLoader, Request
-from ...datasets.open_sampling import as_open_sampling
+from ...datasets.labels import labels_of
+from ...datasets.loader import Request
+from ...datasets.wrappers import ImageInfos, as_mixed, closed_set
 from ...errors import UsageError
 from ...models import FinetuneClassifier
 from ...models.heads.normalised import NormalisedHead, normalise
-from ..features import extract_features, plain_training_set
-from ..loaders import replace_loader
-from ..parts import bare_model
+from ..features import features_on_all_ranks
+from ..parts import bare_model, epoch_loader
 
 
 class _FeatureReader:
@@ -43,14 +43,16 @@ class FinetuneHook(Hook):
         if not isinstance(model, FinetuneClassifier):
             raise UsageError("FinetuneHook needs model = dict(type='FinetuneClassifier')")
         loader = runner.train_dataloader
-        stores = not (model.tune_backbone or model.data_preprocessor.batch_augments or as_open_sampling(loader.dataset))
+        stores = not (model.tune_backbone or model.data_preprocessor.batch_augments or as_mixed(loader.dataset))
         fresh = runner.iter == 0 and not runner.cfg.get('load_from') and isinstance(model.head, NormalisedHead)
         if not (stores or fresh):
             return
-        features, labels = extract_features(runner, plain_training_set(runner.cfg), 'training')
+        dataset = closed_set(loader.dataset)
+        features = features_on_all_ranks(model, ImageInfos(dataset), runner.cfg, 'training')
+        labels = torch.from_numpy(labels_of(dataset))
         if fresh:
             sums = torch.zeros(model.head.weight.shape).index_add_(0, labels, normalise(features))
             model.head.weight.data.copy_(normalise(sums))
         if stores:
             reader = _FeatureReader(features, labels, model.data_preprocessor.device)
-            replace_loader(runner.train_loop, EpochLoader(getattr(loader, 'stock', loader), runner.seed, reader))
+            epoch_loader(runner).read_with(lambda: reader)

@@ -13,7 +13,7 @@ from mmpretrain.registry import HOOKS
 from ...datasets.outside_images import OutsideImages
 from ...errors import UsageError
 from ...evaluation.ood import detection_scores, familiarity
-from ..parts import bare_model
+from ..parts import bare_model, modules_of
 
 
 @HOOKS.register_module()
@@ -34,7 +34,7 @@ class OODHook(Hook):
 
     def before_test(self, runner: Runner) -> None:
         model = bare_model(runner)
-        if isinstance(model, BaseTTAModel):
+        if modules_of(runner, BaseTTAModel):
             raise UsageError('Out-of-distribution scores need one set of logits an image. Leave out --tta.')
         self._outside = OutsideImages(self._source, like=runner.test_dataloader.dataset)
         self._listener = model.head.register_forward_hook(

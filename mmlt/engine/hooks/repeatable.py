@@ -1,21 +1,15 @@
 """Make a run the same whether or not it was resumed, and on whichever rank it is validated."""
 
 import torch
-from mmengine.dist import broadcast, broadcast_object_list
+from mmengine.dist import broadcast
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...datasets.loader import EpochLoader, derive_seed, seed_globally
+from ...datasets.loader import derive_seed, seed_globally
 
 
 class RepeatableHook(Hook):
     priority = 'BELOW_NORMAL'  # after EMAHook has swapped its buffers in
-
-    def before_train(self, runner: Runner) -> None:
-        if isinstance(runner.train_dataloader, EpochLoader):
-            seed = [runner.seed]  # a resume may have changed it
-            broadcast_object_list(seed)
-            runner.train_dataloader.sampler.seed = seed[0]
 
     def before_train_epoch(self, runner: Runner) -> None:
         seed = derive_seed(runner.seed, runner.iter, runner.rank)

@@ -4,6 +4,7 @@ import torch
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from ...protocols import LinearMap
 from .normalised import NormalisedHead, normalise
 
 
@@ -34,3 +35,6 @@ class CosineHead(NormalisedHead):
 
     def effective_weight(self) -> Tensor:
         return self.scale * normalise(self.weight)
+
+    def as_linear(self, training: bool = False) -> LinearMap:
+        return LinearMap(self.effective_weight(), self.weight.new_zeros(self.num_classes), slices=1)

@@ -7,6 +7,8 @@ from mmpretrain.models.heads import LinearClsHead
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from ...protocols import LinearMap
+
 
 @MODELS.register_module()
 class LWSHead(LinearClsHead):
@@ -24,6 +26,9 @@ class LWSHead(LinearClsHead):
 
     def forward(self, feats: tuple) -> Tensor:
         return super().forward(feats) * self.scales
+
+    def as_linear(self, training: bool = False) -> LinearMap:
+        return LinearMap(self.fc.weight * self.scales[:, None], self.fc.bias * self.scales)
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         state_dict.setdefault(f'{prefix}scales', torch.ones_like(self.scales))

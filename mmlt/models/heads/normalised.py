@@ -1,4 +1,6 @@
-"""What the cosine and TDE heads share."""
+"""What the heads that score by a cosine share."""
+
+from typing import Any
 
 import torch
 from mmpretrain.models.heads import ClsHead
@@ -26,6 +28,12 @@ def normalise(vectors: Tensor, slices: int = 1, gamma: float = 0.0) -> Tensor:
     return (sliced * ((norm > _EPS) / norm.clamp_min(_EPS))).flatten(-2)
 
 
+def check_scale(head: Any) -> None:
+    """Refuse a loss that takes cosines under a head that gives none."""
+    if takes_cosines(head.loss_module) and not isinstance(head, NormalisedHead):
+        raise UsageError(f"The loss takes cosines, which {type(head).__name__} does not give. Use type='CosineHead'.")
+
+
 class NormalisedHead(ClsHead):
     """A head without bias whose logits are ``scale`` times a cosine, computed in fp32."""
 
@@ -43,10 +51,6 @@ class NormalisedHead(ClsHead):
         self.num_classes, self.in_channels, self.scale = num_classes, in_channels, scale
         bound = in_channels**-0.5
         self.weight = nn.Parameter(torch.empty(num_classes, in_channels).uniform_(-bound, bound))
-
-    def effective_weight(self) -> Tensor:
-        """The matrix that takes the normalised features to the training logits."""
-        raise NotImplementedError
 
     def pre_logits(self, feats: tuple) -> Tensor:
         features = pooled(feats)

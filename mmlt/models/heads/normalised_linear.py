@@ -1,4 +1,4 @@
-"""The head of a rebalanced cosine or TDE model."""
+"""The head that rebalanced models of format 1 name in their configs."""
 
 from typing import Any
 
@@ -12,8 +12,6 @@ from .normalised import normalise, pooled
 @MODELS.register_module()
 class NormalisedLinearHead(LinearClsHead):
     """A linear head on features whose ``slices`` each have unit length.
-
-    At test time the cosine and TDE heads are of this form for any α, and so is every correction of them.
 
     Args:
         **linear_head: the arguments of ``LinearClsHead``.

@@ -9,24 +9,25 @@ from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
 from ...errors import UsageError
-from ...prior import Counts, Prior, PriorUser
+from ...prior import RULED_OUT, Counts, Prior
+from ...protocols import LinearMap, PriorUser, StepsWithOptimizer
 from ..losses.prior_left import prior_left
 from ..ranks import mean_over_ranks
 from ..targets import closed_mass
 from .normalised import NormalisedHead, normalise
 
-_AUTO_ALPHA_STATE = ('unit_mean', 'mean_weight', 'prior_left')
+_OPTIONAL_STATE = ('unit_mean', 'mean_weight', 'prior_left', 'is_empty')
 
 
 def _boosted_slope(pull: Tensor, log_prior: Tensor) -> Tensor:
-    """Least squares on centred vectors falls short where they correlate loosely. docs/tde.md has the evidence."""
+    """Least squares on centred vectors falls short where they correlate loosely. docs/tde.md has the rule."""
     slope = (pull * log_prior).sum() / pull.square().sum().clamp_min(1e-12)
     correlation = torch.cosine_similarity(pull, log_prior, dim=0).abs()
     return slope / correlation.pow(3).clamp_min(3 / 4)
 
 
 @MODELS.register_module()
-class TDEHead(PriorUser, NormalisedHead):
+class TDEHead(PriorUser, StepsWithOptimizer, NormalisedHead):
     """A normalised head that removes the head classes' pull at test time.
 
     With features ``x``, weights ``w_i`` and the running mean's direction ``d`` each cut into K slices::
@@ -48,6 +49,7 @@ class TDEHead(PriorUser, NormalisedHead):
     unit_mean: Tensor
     mean_weight: Tensor
     prior_left: Tensor
+    is_empty: Tensor
 
     def __init__(
         self,
@@ -76,9 +78,9 @@ class TDEHead(PriorUser, NormalisedHead):
         # A slice's mean cosine with d is the mean of its unit vectors times d, so it is exact for the last d.
         self.register_buffer('unit_mean', torch.zeros(in_channels))
         self.register_buffer('mean_weight', torch.zeros(()))
+        # These two follow the prior. They are saved because the host's inferencer reads nothing but the weights.
         self.register_buffer('prior_left', torch.zeros(num_classes))
-        #: ``LongTailHook`` turns this off, and calls ``update_mean`` once for each optimizer step.
-        self.updates_itself = True
+        self.register_buffer('is_empty', torch.zeros(num_classes, dtype=torch.bool))
         self._pending: Tensor | None = None
         self._knows_prior_left = False
         self.use_own_counts(class_counts)
@@ -88,14 +90,29 @@ class TDEHead(PriorUser, NormalisedHead):
         left = prior_left(self.loss_module, prior)
         self._knows_prior_left = left is not None
         self.prior_left.copy_(torch.zeros(()) if left is None else torch.from_numpy(left))
+        self.is_empty.copy_(torch.from_numpy(prior.counts == 0))
 
     def forward(self, feats: tuple) -> Tensor:
         features = self.pre_logits(feats)
         with torch.autocast(features.device.type, enabled=False):
             units = normalise(features, self.num_heads)
-            if not self.training:
-                units = units - self.current_alpha() * self.along_mean(units)
-            return units @ self.effective_weight().T
+            if self.training:
+                return units @ self.effective_weight().T
+            units = units - self.current_alpha() * self.along_mean(units)
+            # Training pushes a class with no image away from the mean, so the correction would favour it most.
+            return units @ self.effective_weight().T + RULED_OUT * self.is_empty
+
+    def as_linear(self, training: bool = False) -> LinearMap:
+        if training:
+            return LinearMap(self.effective_weight(), self.weight.new_zeros(self.num_classes), self.num_heads)
+        return self.at_alpha(self.current_alpha())
+
+    def at_alpha(self, alpha: Tensor | float) -> LinearMap:
+        weight = self.effective_weight()
+        return LinearMap(weight - alpha * self.along_mean(weight), RULED_OUT * self.is_empty, self.num_heads)
+
+    def describe(self) -> str:
+        return f'TDE alpha = {float(self.current_alpha()):.4f} ({"auto" if self.alpha == "auto" else "fixed"})'
 
     def effective_weight(self) -> Tensor:
         return self.scale / self.num_heads * normalise(self.weight, self.num_heads, self.gamma)
@@ -111,11 +128,11 @@ class TDEHead(PriorUser, NormalisedHead):
         features = self.pre_logits(feats)
         if self.training:
             self._record(features.detach(), data_samples)
-            if self.updates_itself:
-                self.update_mean()
+            if not self.is_stepped:
+                self.after_optimizer_step()
         return super().loss((features,), data_samples, **kwargs)
 
-    def update_mean(self) -> None:
+    def after_optimizer_step(self) -> None:
         """Move the running means by the closed-set images that all ranks saw since the last call."""
         if self._pending is None:
             return
@@ -168,6 +185,6 @@ class TDEHead(PriorUser, NormalisedHead):
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         # `weight` and `feature_mean` alone are a whole checkpoint for a numeric α.
-        for name in _AUTO_ALPHA_STATE:
+        for name in _OPTIONAL_STATE:
             state_dict.setdefault(prefix + name, getattr(self, name))
         super()._load_from_state_dict(state_dict, prefix, *args)

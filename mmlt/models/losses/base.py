@@ -5,7 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import UsageError
-from ...prior import Prior, PriorUser, class_balanced_weights, shares
+from ...prior import Prior, class_balanced_weights, shares
+from ...protocols import PriorUser
 from ..ranks import mean_over_ranks
 
 
@@ -27,7 +28,7 @@ class PerClass:
 class LongTailLoss(PriorUser, nn.Module):
     """``Σ_rows Σ_j t_j w_j ℓ(z, j) / Σ_rows Σ_j t_j w_j``, for targets ``t`` and class weights ``w``.
 
-    A subclass gives ``ℓ``, and ends its ``__init__`` with ``use_own_counts``.
+    A subclass gives ``ℓ``, and ``prior_left`` where that is known, and ends its ``__init__`` with ``use_own_counts``.
 
     Args:
         reweight_after: the fraction of the schedule from which ``w`` is class-balanced. Before it, or with
@@ -57,10 +58,6 @@ class LongTailLoss(PriorUser, nn.Module):
         """Each class's share of the loss: as sampled, times its weight."""
         weights = self.class_weights(self.prior or prior)
         return prior.sampled if weights is None else shares(prior.sampled * weights)
-
-    def prior_left(self, prior: Prior) -> np.ndarray | None:
-        """The prior that a model trained with this loss still carries, or None where no formula is known."""
-        return self.weighted_shares(prior)
 
     def prior_changed(self, prior: Prior) -> None:
         weights = self.class_weights(prior)

@@ -1,9 +1,10 @@
 """The class-balanced loss (Cui et al., CVPR 2019, arXiv:1901.05555)."""
 
+import numpy as np
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
-from ...prior import Counts
+from ...prior import Counts, Prior
 from .base import LongTailLoss
 
 
@@ -25,6 +26,9 @@ class ClassBalancedLoss(LongTailLoss):
         super().__init__(reweight_after, beta, loss_weight)
         self.gamma = gamma
         self.use_own_counts(class_counts)
+
+    def prior_left(self, prior: Prior) -> np.ndarray:
+        return self.weighted_shares(prior)
 
     def loss_by_label(self, logits: Tensor) -> Tensor:
         log_p = logits.log_softmax(dim=1)

@@ -1,6 +1,5 @@
 """The label-distribution-aware margin loss (Cao et al., NeurIPS 2019, arXiv:1906.07413)."""
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from mmpretrain.registry import MODELS
@@ -45,9 +44,6 @@ class LDAMLoss(LongTailLoss):
         # Margins answer to how few distinct images a class has, which re-sampling does not change.
         rarity = power_shares(prior.counts, -0.25)
         self._margins = PerClass(self.max_margin * rarity / rarity.max())
-
-    def prior_left(self, prior: Prior) -> np.ndarray | None:
-        return None
 
     def loss_by_label(self, logits: Tensor) -> Tensor:
         own = self.scale * (logits - self._margins.like(logits))

@@ -3,22 +3,18 @@
 from collections.abc import Callable
 
 import torch
-from mmengine.logging import MessageHub
 from mmpretrain.models.losses import CrossEntropyLoss, LabelSmoothLoss
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from ...complementary import ComplementaryLabels
 from ...errors import UsageError, missing_hook
-from ...prior import Counts, Prior, PriorUser, complementary
+from ...host.loops import is_training
+from ...prior import Counts, Prior
+from ...protocols import PriorUser
 from ..ranks import mean_over_ranks, start_mean_over_ranks
 from ..targets import closed_mass, split_target
 from .base import LongTailLoss, PerClass, takes_cosines
-
-
-def _run_lacks_hook() -> bool:
-    """With ``class_counts`` given, only the running config shows that no open-set image will ever come."""
-    config = MessageHub.get_current_instance().get_info('cfg', '')
-    return 'OpenSamplingLoss' in config and 'ComplementaryLabelHook' not in config
 
 
 @MODELS.register_module()
@@ -45,9 +41,8 @@ class OpenSamplingLoss(PriorUser, nn.Module):
         self.eta = eta
         self.loss = MODELS.build(loss) if isinstance(loss, dict) else loss or CrossEntropyLoss()
         self.takes_cosines = takes_cosines(self.loss)
-        #: The α of Γ, which ``ComplementaryLabelHook`` copies from the data set.
-        self.alpha: float | str | None = None
-        self.hooked = False
+        #: ``ComplementaryLabelHook`` puts the data set's here.
+        self.labels = ComplementaryLabels()
         self._early_totals: Callable[[], Tensor] | None = None
         #: The last batch's two terms, for the log.
         self.terms: dict[str, Tensor] = {}
@@ -56,19 +51,19 @@ class OpenSamplingLoss(PriorUser, nn.Module):
             self.loss.use_own_counts(class_counts)
 
     def prior_changed(self, prior: Prior) -> None:
-        self.label_distribution = complementary(prior.sampled, self.alpha)
-        self._omega = PerClass(len(prior.counts) * self.label_distribution)
+        self.labels.follow(prior.sampled)
+        self._omega = PerClass(len(prior.counts) * self.labels.distribution)
 
     def expect(self, labels: Tensor) -> None:
         """Count the next batch across ranks during its forward pass, so that no rank stops to wait for another."""
-        closed = closed_mass(labels, len(self.label_distribution))
+        closed = closed_mass(labels, len(self.labels.distribution))
         self._early_totals = start_mean_over_ranks(torch.stack([closed.sum(), (1 - closed).sum()]))
 
     def forward(
         self, cls_score: Tensor, label: Tensor, weight: Tensor | None = None, avg_factor: float | None = None
     ) -> Tensor:
         """``avg_factor``, the head's batch size, is not used: each term has its own denominator."""
-        if not self.hooked and (self.prior is None or _run_lacks_hook()):
+        if not self.labels.is_shared and (self.prior is None or is_training()):
             raise missing_hook('OpenSamplingLoss', 'ComplementaryLabelHook')
         num_classes = cls_score.shape[1]
         self.require_prior(num_classes)
