@@ -188,6 +188,12 @@ def scores(config, checkpoint, folder, *flags):
     return json.loads(out.read_text())
 
 
+def files_in(folder, pattern='**/*'):
+    """The contents of the files, by their path in the folder."""
+    paths = [path for path in Path(folder).glob(pattern) if path.is_file() and path.name != '.lock']
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
 def weights(path):
     return torch.load(path, weights_only=True)['state_dict']
 

@@ -1,7 +1,7 @@
 """Every shipped config, and every snippet in the docs, goes through a training step and an evaluation."""
 
 import re
-import shutil
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,26 @@ import pytest
 import torch
 from mmengine.config import Config
 from mmpretrain.registry import MODELS
-from support import REPO, build, tiny_config, train
+from support import REPO, build, tiny_config, write_classes
 
 import mmlt
 from mmlt.commands.overrides import use_data, use_open_set
 from mmlt.datasets.configs import innermost
+from mmlt.datasets.loader import index_sampler
 
 CONFIGS = sorted(path.stem for path in (REPO / 'configs').glob('*.py') if path.stem != 'finetune')
+#: Each method's part, and the config names that promise it.
+PARTS = {
+    'TDEHead': '^tde|^quickstart',
+    'OpenSamplingLoss': 'open-sampling',
+    'LogitAdjustedLoss': '^(balanced-softmax|logit-adjustment|best|fast)',
+    'ClassBalancedLoss': '^(cb|drw)',
+    'LDAMLoss': '^ldam',
+    'LabelAwareSmoothingLoss': '^mislas',
+    'LWSHead': '^(lws|mislas)',
+    'SecondStageClassifier': '^(crt|lws|mislas)',
+    'RebalancingSampler': '^(balanced-sampling|sqrt|progressive|drs|crt|lws|mislas)',
+}
 SNIPPETS = {
     f'{page.stem}-{number}': code
     for page in [REPO / 'README.md', *sorted((REPO / 'docs').glob('*.md'))]
@@ -37,10 +50,17 @@ def one_step(cfg, work_dir):
         first = dict(type='ImageClassifier', backbone=cfg.model.backbone, head=head)
         cfg.load_from = str(work_dir / 'first.pth')
         torch.save(MODELS.build(first).state_dict(), cfg.load_from)
-    runner = train(cfg)
+    runner, start = build(cfg), {}
+    model = runner.model
+    model.backbone.register_forward_pre_hook(lambda *_: None if start else start.update(deepcopy(model.state_dict())))
+    runner.train()
     assert runner.iter == 1
-    assert np.isfinite(runner.message_hub.get_scalar('train/loss').current())
-    assert 0 <= runner.message_hub.get_scalar('val/lt/top1').current() <= 100
+    assert any(not torch.equal(value, start[f'head.{name}']) for name, value in model.head.named_parameters())
+    with torch.no_grad():
+        results = model.eval().test_step(next(iter(runner.val_dataloader)))
+    right = np.array([bool(result.pred_label == result.gt_label) for result in results])
+    assert runner.message_hub.get_scalar('val/lt/top1').current() == pytest.approx(100 * right.mean())
+    return {type(part).__name__ for part in (*model.modules(), index_sampler(runner.train_dataloader))}
 
 
 @pytest.mark.parametrize('name', CONFIGS)
@@ -51,7 +71,8 @@ def test_config(name, data, pool, tmp_path):
     use_data(cfg, dict(data_root=str(data)))
     if 'open-sampling' in name:
         use_open_set(cfg, str(pool))
-    one_step(cfg, tmp_path)
+    parts = one_step(cfg, tmp_path)
+    assert parts & PARTS.keys() == {part for part, names in PARTS.items() if re.search(names, name)}
 
 
 @pytest.mark.parametrize(
@@ -76,7 +97,7 @@ def test_snippet(name, data, pool, tmp_path, monkeypatch):
     base.model.backbone = dict(type='ResNet_CIFAR', depth=18, base_channels=8, stem_channels=8)
     base.model.head.in_channels = 64
     base.dump('my_config.py')
-    shutil.copytree(data / 'test', 'data/open-set')
+    write_classes('data/open-set', dict(red=4), seed=9)
     Path('snippet.py').write_text(SNIPPETS[name])
     cfg = Config.fromfile('snippet.py')
     if 'config_path' in SNIPPETS[name]:

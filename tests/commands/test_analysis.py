@@ -10,7 +10,7 @@ import pytest
 import torch
 from mmengine.config import Config
 from mmpretrain import ImageClassificationInferencer, get_model
-from support import build, tiny_config, train, write_classes, write_image
+from support import build, scores, tiny_config, train, write_classes, write_image
 
 from mmlt.analysis.corrections import CORRECTIONS
 from mmlt.analysis.corrections.crt import crt
@@ -60,8 +60,8 @@ def test_rebalance_writes_a_model_that_scores_what_it_printed(data, tmp_path, ca
     assert before == {path: path.read_bytes() for path in source.rglob('*') if path.is_file()}
     config, checkpoint = map(str, find_run(str(out)))
     main(['test', config, checkpoint, '--out', str(out / 'scores.json'), '--out-item', 'metrics'])
-    scores = json.loads((out / 'scores.json').read_text())
-    assert scores == pytest.approx({key: chosen.test[key.removeprefix('lt/')] for key in scores}, abs=1e-3)
+    tested = json.loads((out / 'scores.json').read_text())
+    assert tested == pytest.approx({key: chosen.test[key.removeprefix('lt/')] for key in tested}, abs=1e-3)
     assert ImageClassificationInferencer(config, checkpoint).classes == ('blue', 'green', 'red')
     model, images = get_model(config, checkpoint), torch.randn(2, 3, 8, 8)
     torch.testing.assert_close(torch.export.export(model, (images,)).module()(images), model(images))
@@ -166,3 +166,4 @@ def test_finetune_from_a_local_file(data, tmp_path, name, tune):
     state = inferencer.model.backbone.network.state_dict()
     assert any(not torch.equal(value.cpu(), source[key]) for key, value in state.items()) == tune
     main(['rebalance', str(tmp_path / 'run'), '--work-dir', str(tmp_path / 'new')])
+    assert scores(*find_run(tmp_path / 'new'), tmp_path / 'tests')['lt/top1'] == 100

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -42,9 +43,15 @@ def test_ood_scores_worked_by_hand():
 
 
 @pytest.mark.parametrize('runner', ['cfg', 'stock_cfg'])
-def test_ood_hook_cannot_tell_the_test_set_from_itself(request, runner, data):
+def test_ood_hook_ranks_the_test_images_against_the_outside_ones(request, runner, data, tmp_path):
     cfg = request.getfixturevalue(runner)
-    train(cfg)
-    cfg.custom_hooks.append(dict(type='OODHook', outside=str(data / 'test')))
+    model = train(cfg).model.cpu().eval()
+    inside = np.stack([cv2.imread(str(path))[..., ::-1] for path in data.glob('test/*/*.png')])
+    outside = np.random.default_rng(0).integers(256, size=(20, 1, 1, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
+    np.save(tmp_path / 'outside.npy', outside)
+    cfg.custom_hooks.append(dict(type='OODHook', outside=str(tmp_path / 'outside.npy')))
     results = build(cfg, load_from=f'{cfg.work_dir}/epoch_2.pth').test()
-    assert results['ood/msp_auroc'] == pytest.approx(50) == results['ood/energy_auroc']
+    logits = [model((torch.tensor(images).permute(0, 3, 1, 2) - 128.0) / 64).detach() for images in (inside, outside)]
+    for name, score in (('msp', lambda z: z.softmax(1).amax(1)), ('energy', lambda z: z.logsumexp(1))):
+        expected = 100 * float((score(logits[0])[:, None] > score(logits[1])).float().mean())
+        assert results[f'ood/{name}_auroc'] == pytest.approx(expected, abs=0.01) and abs(expected - 50) > 1
