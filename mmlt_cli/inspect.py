@@ -2,9 +2,12 @@
 
 import argparse
 
+from .options import add_reading
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('data', metavar='DIR', help='class folders, "path label" lists or CSV files, split or not')
+    parser.add_argument('data', metavar='DIR', help='images in class folders or with label files, split or not')
+    add_reading(parser)
     parser.add_argument(
         '--out', default='work_dirs/inspect', help='the folder for the plot and the full lists (default: %(default)s)'
     )
@@ -13,4 +16,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmlt.commands.inspect import inspect
 
-    inspect(args.data, args.out)
+    inspect(args.data, args.out, args.label, args.group, args.exclude or (), args.skip_bad)

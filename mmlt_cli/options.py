@@ -36,10 +36,30 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        '--data', metavar='DIR', help="use these images, not the config's: class folders, lists or CSV files"
+    group = add_reading(parser)
+    group.add_argument('--data', metavar='DIR', help="use these images, not the config's: class folders or label files")
+    group.add_argument(
+        '--class-pairs',
+        metavar='FILE',
+        help="a CSV file of class names in the data, each with the model's name or label",
     )
 
 
+def add_reading(parser: argparse.ArgumentParser) -> Any:
+    """The options that settle how a data folder is read."""
+    group = parser.add_argument_group('your images')
+    group.add_argument('--label', metavar='COLUMN', help="the label file's class column")
+    group.add_argument('--group', metavar='COLUMN', help='keep rows that share this column on one side of the hold-out')
+    group.add_argument(
+        '--exclude', metavar='GLOB', action='append', help='leave out these files or folders (repeatable)'
+    )
+    group.add_argument('--skip-bad', action='store_true', help='go on without unreadable or unlabelled images')
+    return group
+
+
 def data_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {'data_root': str(Path(args.data).expanduser().absolute())} if args.data else {}
+    """The arguments of ``UserImages`` that the user set."""
+    given = vars(args)
+    paths = {'data_root': given.get('data'), 'class_pairs': given.get('class_pairs')}
+    options = {name: str(Path(path).expanduser().absolute()) for name, path in paths.items() if path}
+    return options | {name: given[name] for name in ('label', 'group', 'exclude', 'skip_bad') if given.get(name)}

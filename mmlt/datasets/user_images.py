@@ -1,26 +1,33 @@
 """The data set behind ``--data``."""
 
-import logging
-import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from mmengine.logging import print_log
+import numpy as np
 from mmpretrain.registry import DATASETS
 
 from ..errors import UsageError
-from ..host.safe_loading import read_record
-from .files.data_folder import SPLITS, DataFolder
+from ..record import class_names
+from .files.data_folder import DataFolder, describe_leaks
 from .files.listing import Listing
+from .files.names import SPLITS
+from .files.opening import DRAWN_BY_CONTENT, announce, open_folder, source_of
 from .listed import ListedImages
 
 
 @DATASETS.register_module()
 class UserImages(ListedImages):
-    """One split of a folder of class folders, lists or CSV files. Labels mean the same in every split.
+    """One split of a folder of images, labelled by its folders or by label files. Labels mean the same in every split.
 
     Args:
         classes: the class names in label order. By default, those of all the splits together, sorted.
+        label: the class column of a label file.
+        group: a column whose rows stay on one side of the hold-out.
+        exclude: patterns of files and folders to leave out.
+        skip_bad: whether to go on without unreadable and unlabelled images.
+        class_pairs: a CSV file of names in the data, each with the model's name or label.
+        checkpoint: a trained model, whose classes, decoding and hold-out then apply.
         **dataset: the arguments of mmpretrain's ``BaseDataset``, such as ``pipeline``.
     """
 
@@ -29,37 +36,76 @@ class UserImages(ListedImages):
         data_root: str,
         split: str = 'train',
         classes: Sequence[str] | None = None,
+        label: str | None = None,
+        group: str | None = None,
+        exclude: Sequence[str] = (),
+        skip_bad: bool = False,
+        class_pairs: str | None = None,
         checkpoint: str | None = None,
-        started_from: str | None = None,
         **dataset: Any,
     ) -> None:
         if split not in SPLITS:
             raise UsageError(f'split must be one of {SPLITS}, not {split!r}')
         self.split = split
-        classes = (checkpoint and read_record(checkpoint).classes) or classes
+        self._source = source_of(data_root, label, group, exclude)
+        pairs = class_pairs and str(Path(class_pairs).expanduser())
+        self._options = (skip_bad, pairs, checkpoint and str(checkpoint))
         super().__init__(ann_file='', data_root=str(data_root), classes=classes, **dataset)
 
+    def _open(self) -> DataFolder:
+        """The folder is not kept: a data set is copied to workers, and needs only a few arrays of it."""
+        return open_folder(self._source, self._given_classes, *self._options)
+
     def load_listing(self) -> Listing:
-        folder = DataFolder(self.data_root, self.CLASSES)
-        listing = folder.split(self.split)
-        self._metainfo['classes'] = folder.classes
-        for index in range(len(listing)):
-            if not os.access(listing.path(index), os.R_OK):
-                raise UsageError(
-                    f'{listing.listed_at(index) or self.data_root}: there is no readable image at '
-                    f'{listing.path(index)}. Restore or remove it; `mmlt inspect` lists all such files.'
-                )
-        if folder.held_out:
-            print_log(
-                f'{self.data_root} has no val or test split, so a fifth of each class is held out for both: '
-                f'{folder.held_out} images',
-                logger='current',
-            )
-        if folder.skipped:
-            print_log(
-                f'{len(folder.skipped)} files are not used, as they are not images in a class folder. '
-                f'The first is {folder.skipped[0]}',
-                logger='current',
-                level=logging.WARNING,
-            )
-        return listing
+        self._given_classes = class_names(self.CLASSES)
+        folder = self._open()
+        images = folder.split(self.split)
+        announce(folder)
+        self._metainfo.update({'classes': folder.classes, DRAWN_BY_CONTENT: True})
+        self._decoding, self._held_out = folder.decoding, folder.held_out
+        self._digests, self._sizes = images.digests.copy(), images.facts['size'].astype(np.int64)
+        return Listing(images.paths, images.labels)
+
+    def get_data_info(self, idx: int) -> dict:
+        return {**super().get_data_info(idx), 'decoding': self._decoding}
+
+    @property
+    def decoding(self) -> dict:
+        """How its files become pixels, for ``read_image``. Empty is as mmpretrain does it."""
+        self.full_init()
+        return dict(self._decoding)
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """The digests of the images that were held out. Empty where the data has its own evaluation split."""
+        self.full_init()
+        return self._held_out
+
+    def digests(self) -> np.ndarray:
+        rows = self.listing.rows
+        return self._digests[rows]
+
+    def image_sizes(self) -> np.ndarray:
+        """N × 2: the upright height and width."""
+        rows = self.listing.rows
+        return self._sizes[rows]
+
+    def _unchanged_folder(self) -> DataFolder:
+        self.full_init()
+        folder = self._open()
+        if not np.array_equal(folder.split(self.split).digests, self._digests):
+            raise UsageError(f'{self.data_root} changed while it was in use. Run the command again.')
+        return folder
+
+    def groups(self) -> np.ndarray:
+        """A number for each row. Copies, look-alikes and the rows of one ``group`` share it."""
+        return self._unchanged_folder().split(self.split).groups()[self.listing.rows]
+
+    def leak_note(self) -> str:
+        """For an evaluation split of the user's own, a sentence on the images that training gives away, if any."""
+        if self.split == 'train' or len(self.held_out):
+            return ''
+        folder = self._unchanged_folder()
+        split = folder.standing_for(self.split)
+        leaks = folder.leaks(split)
+        return describe_leaks([leaks[row][0] for row in self.listing.rows.tolist() if row in leaks], len(self), split)

@@ -1,190 +1,272 @@
-"""A user's data folder: its splits and its classes."""
+"""A user's data as training and testing see it: checked, labelled and split."""
 
-import os
-import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+
+import numpy as np
 
 from ...errors import UsageError
-from .hold_out import hold_out
-from .images import files_below, is_image_name, visible_entries
-from .limits import MAX_CLASSES, MAX_ROWS
-from .listing import Listing
-from .tables import Rows, open_text, read_list, read_table
+from ...record import RunRecord
+from ...text import printable
+from .ambiguous import Ambiguous
+from .classes import MISSING, UNKNOWN, Classes
+from .facts import decoding_for, read_facts
+from .format1 import format1_splits
+from .hold_out import HELD_OUT_SHARE, hold_out
+from .label_file import NO_LABEL, Entry
+from .layout import Layout
+from .look_alikes import has_look_alike, joined, look_alike_groups
+from .masks import refuse_masks
+from .names import some
 
-SPLITS = ('train', 'val', 'test')
-_SPLIT_NAMES = {**{split: split for split in SPLITS}, 'valid': 'val', 'validation': 'val'}
-_TABLE_SUFFIXES = ('.csv', '.tsv', '.txt')
-_CLASS_NAMES_FILE = 'classes.txt'
+UNREADABLE = 'Unreadable files'
+_FAULTS_SHOWN = 5
 
 
-def normal_name(name: str) -> str:
-    """macOS stores accents apart from their letters."""
-    return unicodedata.normalize('NFC', name)
+@dataclass
+class Images:
+    """Usable images, with a label and a row of ``facts.FACTS`` each."""
+
+    entries: list[Entry]
+    labels: np.ndarray
+    facts: np.ndarray
+    known_groups: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def paths(self) -> list[str]:
+        return [entry.path for entry in self.entries]
+
+    @property
+    def digests(self) -> np.ndarray:
+        return self.facts['digest']
+
+    def declared_groups(self) -> np.ndarray:
+        """A number for each row, shared by copies and by the rows of one ``--group``."""
+        numbers: dict[str | int, int] = {}
+        named = [numbers.setdefault(entry.group or row, row) for row, entry in enumerate(self.entries)]
+        return joined(self.digests, np.array(named, np.int64))
+
+    def groups(self) -> np.ndarray:
+        """The same, with look-alikes too."""
+        if self.known_groups is None:
+            self.known_groups = look_alike_groups(self.facts, self.labels, self.declared_groups())
+        return self.known_groups
+
+    def subset(self, mask: np.ndarray) -> 'Images':
+        groups = None if self.known_groups is None else self.known_groups[mask]
+        return Images([self.entries[row] for row in np.flatnonzero(mask)], self.labels[mask], self.facts[mask], groups)
+
+    @staticmethod
+    def together(parts: Sequence['Images']) -> 'Images':
+        labels, facts = (np.concatenate([getattr(part, name) for part in parts]) for name in ('labels', 'facts'))
+        return Images([entry for part in parts for entry in part.entries], labels, facts)
 
 
 class DataFolder:
-    """Class folders, ``path label`` lists or CSV tables, split or not. ``docs/data.md`` has the layouts.
+    """``docs/data.md`` has the rules.
 
     Args:
-        classes: the class names in label order. By default, those of all the splits together, sorted.
+        classes: the class names in label order, where they are not to come from the data or from ``record``.
+        record: that of a trained model, whose classes, decoding and hold-out then apply.
     """
 
-    def __init__(self, root: str | Path, classes: Sequence[str] | None = None) -> None:
-        root = Path(root).expanduser()
-        if not root.exists():
-            raise UsageError(f'There is no data at {root}. Name a folder of class folders, lists or CSV files.')
-        self.root = root if root.is_dir() else root.parent
-        self.sources = self._find_sources() if root.is_dir() else {'train': root}
-        #: Files that are neither hidden nor in the data: not images, or outside every class folder.
-        self.skipped: list[str] = []
-        #: How many images ``split`` held out, where the data has no split of its own.
-        self.held_out = 0
-        self._given_classes = classes
-        self._tables: dict[str, Rows] = {}
+    def __init__(
+        self,
+        layout: Layout,
+        classes: Sequence[str] | None = None,
+        skip_bad: bool = False,
+        class_pairs: str | None = None,
+        record: RunRecord | None = None,
+    ) -> None:
+        self.layout, self.record, self._skip_bad = layout, record, skip_bad
+        self.naming = Classes(layout, (record and record.classes) or classes, class_pairs)
+        self.classes = self.naming.names
+        self.entries = layout.entries
+        #: Why rows and files were left out, by heading.
+        self.faults: dict[str, list[str]] = defaultdict(list)
+        #: How the hold-out came about, or empty where the data has its own evaluation split.
+        self.draw = ''
+        self.is_announced = False
+        self._stored: dict[str, Images] = {}
+        if record and record.version == 1 and (then := format1_splits(layout, self.naming.label, record.class_counts)):
+            self.entries = then[0]
+            self.draw = 'by file name, as when the model was trained' if then[1] else ''
+        elif self.entries.keys() == {'train'}:
+            self._hold_out(self.stored('train'))
+        elif record is None:
+            self.check(*self.entries)
+        else:
+            self._keep_the_runs_hold_out(record)
 
     @property
     def has_own_validation(self) -> bool:
         """Whether anything may be chosen on ``val``, because the score comes from other images."""
-        return {'val', 'test'} <= self.sources.keys()
+        return {'val', 'test'} <= self.entries.keys()
+
+    def standing_for(self, split: str) -> str:
+        """Either of ``val`` and ``test`` stands in for the other."""
+        if split == 'train' and split not in self.entries:
+            raise UsageError(f'{self.layout.source.path} has no training images. Add a train folder or a train.csv.')
+        return split if split in self.entries else 'val' if 'val' in self.entries else 'test'
+
+    def split(self, name: str) -> Images:
+        return self.stored(self.standing_for(name))
+
+    def stored(self, split: str) -> Images:
+        self.check(split)
+        return self._stored[split]
+
+    def count(self, split: str) -> int:
+        return len(self._stored[split].labels if split in self._stored else self.entries[split])
 
     @cached_property
-    def classes(self) -> tuple[str, ...]:
-        if self._given_classes is not None:
-            return tuple(self._given_classes)
-        if self._listed_names is not None:
-            return self._listed_names
-        found = set().union(*map(self._classes_of, self.sources))
-        numbers = [label for label in found if isinstance(label, int)]
-        if numbers and len(numbers) < len(found):
-            raise UsageError(
-                f'{self.root} gives numbers as labels in one split and names in another. '
-                f'Add a {_CLASS_NAMES_FILE} with the name of each label, one a line.'
-            )
-        if len(found) > MAX_CLASSES:
-            raise UsageError(f'{self.root} has {len(found):,} classes; the limit is {MAX_CLASSES:,}')
-        return tuple(map(str, range(max(numbers) + 1))) if numbers else tuple(sorted(found))
+    def decoding(self) -> dict:
+        if self.record:
+            return dict(self.record.decoding)
+        return decoding_for(self.stored(next(iter(self.entries))).facts)
 
-    def split(self, name: str) -> Listing:
-        """``train``, ``val`` or ``test``. Either of the last two stands in for the other."""
-        evaluation = [split for split in ('val', 'test') if split in self.sources]
-        if name in self.sources and evaluation:
-            return self.stored(name)
-        if name == 'train' and evaluation:
-            raise UsageError(f'{self.root} has no train folder, train.csv or train.txt')
-        if evaluation:
-            return self.stored(evaluation[0])
-        everything = self.stored('train')
-        held = hold_out(everything)
+    @property
+    def held_out(self) -> np.ndarray:
+        return self.stored('test').digests.copy() if self.draw else np.zeros(0, np.int64)
+
+    def check(self, *splits: str) -> None:
+        """Read these splits, and report all their faults at once."""
+        faults: dict[str, list[str]] = defaultdict(list)
+        read = {split: self._read(split, faults) for split in splits if split not in self._stored}
+        if not read:
+            return
+        if self.record is None:
+            self._refuse_unusable(read, faults)
+        for split, images in read.items():
+            if not images.entries:
+                raise UsageError(f'{self.layout.source.path} has no usable {split} image.\n{describe_faults(faults)}')
+        if faults and not self._skip_bad:
+            raise UsageError(
+                f'{describe_faults(faults)}\nCorrect these, or go on without them with --skip-bad. '
+                '`mmlt inspect` lists them all.'
+            )
+        self._stored.update(read)
+        for heading, items in faults.items():
+            self.faults[heading] += items
+
+    def _read(self, split: str, faults: dict[str, list[str]], known_only: bool = False) -> Images:
+        entries, labels, unknown = [], [], []
+        for entry in self.entries[split]:
+            label = self.naming.label(entry)
+            if entry.fault:
+                faults[entry.fault[0]].append(entry.where + entry.fault[1])
+            elif label == MISSING:
+                faults[NO_LABEL].append(entry.where + entry.path + (f' is {entry.name}' if entry.name else ''))
+            elif label == UNKNOWN:
+                unknown.append(entry)
+            else:
+                entries.append(entry)
+                labels.append(label)
+        if unknown and not known_only:
+            raise self.naming.unknown(unknown)
+        facts, unreadable = read_facts([entry.path for entry in entries], f'{self.layout.source.path} {split}')
+        for row, fault in unreadable.items():
+            faults[UNREADABLE].append(entries[row].where + fault)
+        images = Images(entries, np.array(labels, np.int64), facts)
+        return images.subset(facts['size'][:, 0] > 0) if unreadable else images
+
+    def _refuse_unusable(self, read: dict[str, Images], faults: dict[str, list[str]]) -> None:
+        tree = self.layout.tree
+        for images in read.values():
+            refuse_masks(tree, images.paths, images.labels, images.facts)
+        if 'train' not in read:
+            return
+        trained = [self.classes[label] for label in np.unique(read['train'].labels)]
+        if len(trained) < 2:
+            raise UsageError(
+                f'{self.layout.source.path} has training images of {len(trained)} classes ({some(trained)}), and needs '
+                f'two. Give each class a folder, or each image a row in a CSV file.\n{describe_faults(faults)}'.strip()
+            )
+        for split, images in read.items():
+            if images.entries and not np.isin(images.labels, read['train'].labels).any():
+                first = images.entries[0]
+                source = tree.relative(str(first.source.path) if first.source else first.path.rsplit('/', 2)[0])
+                raise Ambiguous(
+                    f'The {split} split of {tree.root} shares no class with training: it has '
+                    f'{some([self.classes[label] for label in np.unique(images.labels)])}, and training has '
+                    f'{some(trained)}. Use the same names, name the numbers in a classes.txt, or leave it out with',
+                    *(('--exclude', source) if source != tree.root else ()),
+                )
+
+    def _hold_out(self, images: Images) -> None:
+        record, root = self.record or RunRecord(), self.layout.source.path
+        is_trained = np.isin(images.digests, record.trained)
+        held = np.isin(images.digests, record.held_out) & ~is_trained
+        self.draw = f'found among the {len(record.held_out):,} that the model was trained without'
         if not held.any():
-            raise UsageError(f'No class in {self.root} has two images, so none can be held out. Add images.')
-        self.held_out = int(held.sum())
-        return everything.subset(~held if name == 'train' else held)
-
-    def stored(self, name: str) -> Listing:
-        """A split as it is on disk, with nothing held out."""
-        source = self.sources[name]
-        rows = self._folder_rows(source) if source.is_dir() else self._table(name)
-        if not rows.paths:
-            raise UsageError(f'{source} holds no labelled images. Give each class a folder, or each image a row.')
-        label_of: dict[str | int, int] = {name: label for label, name in enumerate(self.classes)}
-        label_of.update({label: label for label in range(len(self.classes))})
-        labels = [label_of.get(key, -1) for key in rows.classes]
-        paths = rows.paths if source.is_dir() else self._locate(rows.paths, name)
-        listing = Listing(paths, labels, rows.source, rows.lines)
-        if -1 in labels:
-            row = labels.index(-1)
+            held = hold_out(images.labels, images.groups(), images.digests)
+            self.draw = 'a fifth of each class, with copies, look-alikes and groups on one side'
+            declared = images.declared_groups()
+            if (
+                held.mean() < HELD_OUT_SHARE / 4
+                and (plain := hold_out(images.labels, declared, images.digests)).mean() > 2 * held.mean()
+            ):
+                # Where whole classes look the same, likeness tells classes apart, and not objects.
+                held, images.known_groups = plain, declared
+                self.draw = 'a fifth of each class. Nearly all images of a class look alike, so the score may flatter'
+            if not held.any():
+                raise UsageError(
+                    f'No class in {root} has two different images in different groups, so none can be held out. '
+                    'Add images, or a test folder.'
+                )
+            held &= ~is_trained
+            self.draw += ', less those that the model was trained on' if is_trained.any() else ''
+        if not held.any():
             raise UsageError(
-                f'{listing.listed_at(row) or paths[row]}: class {rows.classes[row]!r} is not among the '
-                f'{len(self.classes)} classes, which start {list(self.classes[:3])}. Correct or remove it.'
+                f'The model was trained on every image that {root} could hold out. Restore the held-out images, or put '
+                'new ones in DIR/test and pass --data DIR.'
             )
-        return listing
+        self._stored = {'train': images.subset(~held), 'test': images.subset(held)}
+        self.entries = {split: part.entries for split, part in self._stored.items()}
 
-    def _find_sources(self) -> dict[str, Path]:
-        entries = [Path(entry.path) for entry in visible_entries(self.root)]
-        folders = [entry for entry in entries if entry.is_dir()]
-        tables = [
-            entry
-            for entry in entries
-            if entry.suffix.lower() in _TABLE_SUFFIXES and entry.name != _CLASS_NAMES_FILE and entry.is_file()
-        ]
-        sources = {}
-        for split in SPLITS:
-            # Beside a table, a folder of the same name only holds its images.
-            found = [table for table in tables if _SPLIT_NAMES.get(table.stem.lower()) == split] or [
-                folder for folder in folders if _SPLIT_NAMES.get(folder.name.lower()) == split
-            ]
-            if found:
-                sources[split] = self._only(found)
-        others = [folder.name for folder in folders if folder.name.lower() not in _SPLIT_NAMES]
-        if sources and 'train' not in sources and others and all(s.is_dir() for s in sources.values()):
-            raise UsageError(
-                f'{self.root} has {", ".join(s.name for s in sources.values())} beside {others[0]}, but no '
-                'train. Put the training classes in a folder named train.'
-            )
-        if sources:
-            return sources
-        # Of text files, only one that says so is taken for a list, and not a README.
-        tables = [t for t in tables if t.suffix.lower() != '.txt' or t.stem.lower() in ('labels', 'list')]
-        return {'train': self._only(tables) if tables else self.root}
+    def _keep_the_runs_hold_out(self, record: RunRecord) -> None:
+        """A split that was made after training, or that format 1 did not see, may hold the training images."""
+        if len(record.held_out) and 'train' in self.entries:
+            scored = Images.together([self.stored(split) for split in self.entries if split != 'train'])
+            if np.isin(scored.digests, record.trained).any():
+                everything = Images.together([self.stored('train'), scored])
+                if np.isin(everything.digests, record.held_out).any():
+                    self._hold_out(everything)
 
-    @staticmethod
-    def _only(candidates: list[Path]) -> Path:
-        if len(candidates) > 1:
-            raise UsageError(
-                f'Cannot tell whether {candidates[0]} or {candidates[1]} has the labels. Keep one for each '
-                'of train, val and test, or name the one file that lists all the images.'
-            )
-        return candidates[0]
+    def leaks(self, split: str) -> dict[int, tuple[str, str]]:
+        """For the rows of an evaluation split that training gives away: how, and which image does."""
+        images, found = self.stored(split), {}
+        if self.record:
+            trained = np.flatnonzero(np.isin(images.digests, self.record.trained))
+            found = dict.fromkeys(trained.tolist(), ('a copy', 'an image that the model was trained on'))
+        if 'train' not in self.entries:
+            return found
+        training = self._stored.get('train') or self._read('train', defaultdict(list), known_only=True)
+        both, start = Images.together([training, images]), len(training.labels)
+        alike = has_look_alike(both.facts, both.labels, np.arange(len(both.labels)) < start)[start:].tolist()
+        by_digest = dict(zip(training.digests.tolist(), training.paths))
+        by_group = {entry.group: entry.path for entry in training.entries if entry.group}
+        for row, (entry, digest) in enumerate(zip(images.entries, images.digests.tolist())):
+            if digest in by_digest:
+                found[row] = 'a copy', by_digest[digest]
+            elif entry.group in by_group:
+                found.setdefault(row, ('a --group mate', by_group[entry.group]))
+            elif alike[row] >= 0:
+                found.setdefault(row, ('a look-alike', training.entries[alike[row]].path))
+        return found
 
-    @cached_property
-    def _listed_names(self) -> tuple[str, ...] | None:
-        path = self.root / _CLASS_NAMES_FILE
-        if not path.is_file():
-            return None
-        with open_text(path) as file:
-            names = tuple(normal_name(line.strip()) for line in file if line.strip())
-        if not 0 < len(set(names)) == len(names) <= MAX_CLASSES:
-            raise UsageError(f'{path} must name each class once, one a line, and at most {MAX_CLASSES:,}')
-        return names
 
-    def _classes_of(self, split: str) -> set:
-        source = self.sources[split]
-        if source.is_dir():
-            return {normal_name(entry.name) for entry in visible_entries(source) if entry.is_dir()}
-        return set(self._table(split).classes)
+def describe_faults(faults: dict[str, list[str]], most: int = _FAULTS_SHOWN) -> str:
+    return '\n'.join(
+        '\n  '.join([f'{heading}: {len(items):,}', *map(printable, items[:most]), *['...'] * (len(items) > most)])
+        for heading, items in faults.items()
+    )
 
-    def _table(self, split: str) -> Rows:
-        if split not in self._tables:
-            source = self.sources[split]
-            is_list = source.suffix.lower() == '.txt'
-            rows = read_list(source) if is_list else read_table(source)
-            if not is_list:
-                rows.classes = [normal_name(name) for name in rows.classes]
-            elif names := self._listed_names:
-                rows.classes = [names[label] if label < len(names) else label for label in rows.classes]
-            self._tables[split] = rows
-        return self._tables[split]
 
-    def _folder_rows(self, folder: Path) -> Rows:
-        rows = Rows()
-        for entry in visible_entries(folder):
-            if not entry.is_dir():
-                if entry.name != _CLASS_NAMES_FILE:
-                    self.skipped.append(entry.path)
-                continue
-            files = list(files_below(entry.path))
-            images = [path for path in files if is_image_name(path)]
-            self.skipped += [path for path in files if not is_image_name(path)]
-            rows.paths += images
-            rows.classes += [normal_name(entry.name)] * len(images)
-            if len(rows.paths) > MAX_ROWS:
-                raise UsageError(f'{folder} has more than {MAX_ROWS:,} images, the most that mmlt reads')
-        return rows
-
-    def _locate(self, paths: list[str], split: str) -> list[str]:
-        """Paths start from the data folder, the split's own folder or ``images``, whichever has them."""
-        bases = [self.root, self.root / self.sources[split].stem, self.root / 'images']
-        base = max(bases, key=lambda folder: sum(os.path.lexists(folder / path) for path in paths[:20]))
-        return [path if os.path.isabs(path) else f'{base}/{path}' for path in paths]  # noqa: PTH117
+def describe_leaks(kinds: Sequence[str], count: int, split: str) -> str:
+    if not kinds:
+        return ''
+    how = ' or '.join(sorted(set(kinds)))
+    return f'{len(kinds):,} of the {count:,} {split} images have {how} in training, so the score may be too high.'

@@ -1,16 +1,13 @@
-"""Find and decode image files."""
+"""Find and read image files."""
 
-import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image
 
 from ...errors import UsageError
-from .limits import MAX_PIXELS
+from .decoding import ImageFile
 
 IMAGE_SUFFIXES = (
     *('.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.avif'),
@@ -32,41 +29,40 @@ def visible_entries(folder: str | Path) -> list[os.DirEntry]:
         return sorted((entry for entry in entries if not is_hidden(entry.name)), key=lambda entry: entry.name)
 
 
-def files_below(folder: str | Path, parents: tuple[str, ...] = ()) -> Iterator[str]:
-    """Every file that is not hidden, in a fixed order, through symbolic links."""
+def refuse_loop(folder: str | Path, parents: tuple[str, ...]) -> tuple[str, ...]:
+    """The real paths of the folders on the way down, with this one added."""
     real = os.path.realpath(folder)
     if real in parents:
         raise UsageError(f'{folder} is a link to a folder that holds it. Remove the link.')
+    return (*parents, real)
+
+
+def files_below(folder: str | Path, parents: tuple[str, ...] = ()) -> Iterator[str]:
+    """Every file that is not hidden, in a fixed order, through symbolic links."""
+    parents = refuse_loop(folder, parents)
     for entry in visible_entries(folder):
         if entry.is_dir():
-            yield from files_below(entry.path, (*parents, real))
+            yield from files_below(entry.path, parents)
         else:
             yield entry.path
 
 
-def read_image(path: str, grey: bool = False, listed_at: str = '') -> np.ndarray:
-    """Decode to upright 8-bit BGR, as mmpretrain's inferencer does."""
-    name = f'{listed_at}: {path}' if listed_at else path
+def read_bytes(path: str, name: str) -> bytes:
     try:
-        with Path(path).open('rb') as file:
-            content = file.read()
+        with open(path, 'rb') as file:  # noqa: PTH123 (a Path costs as much as decoding a small image)
+            return file.read()
     except OSError as error:
         raise UsageError(f'{name} cannot be read ({error.strerror}). Restore or remove it.') from error
-    image = None
-    try:
-        if _pixels(content) > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR)
-    except Image.DecompressionBombError as error:
-        raise UsageError(f'{name} has more than {MAX_PIXELS:,} pixels. Scale it down.') from error
-    except (OSError, ValueError, cv2.error):
-        pass
-    if image is None:
-        raise UsageError(f'{name} is corrupt or not an image. Replace or remove it.')
-    return image
 
 
-def _pixels(content: bytes) -> int:
-    """From the header alone."""
-    width, height = Image.open(io.BytesIO(content)).size
-    return width * height
+def read_image(
+    path: str, grey: bool = False, listed_at: str = '', decoding: Mapping | None = None, min_side: int | None = None
+) -> np.ndarray:
+    """Decode to upright 8-bit BGR.
+
+    Args:
+        decoding: a data set's or a run's. Without one, the pixels are those of mmpretrain's inferencer.
+        min_side: a large JPEG may be decoded at a smaller scale, whose short side is at least this.
+    """
+    name = f'{listed_at}: {path}' if listed_at else path
+    return ImageFile(read_bytes(path, name), name).pixels(decoding or {}, grey, min_side)

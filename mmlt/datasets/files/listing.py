@@ -26,6 +26,8 @@ class Listing:
         ends = np.flatnonzero(np.frombuffer(self._text, np.uint8) == 0)[: len(paths)]
         self._spans = np.stack([np.append(0, ends + 1)[:-1], ends], axis=1)
         self.labels = np.asarray(labels, dtype=np.int64)
+        #: Where each image stood before any subset was taken.
+        self.rows = np.arange(len(paths))
         self._source, self._prefix = source, prefix
         self._lines = np.asarray(lines, dtype=np.int64) if source else np.zeros(len(paths), np.int64)
 
@@ -43,4 +45,5 @@ class Listing:
         part = Listing([], [])
         part._text, part._source, part._prefix = self._text, self._source, self._prefix
         part._spans, part.labels, part._lines = self._spans[rows], self.labels[rows], self._lines[rows]
+        part.rows = self.rows[rows]
         return part

@@ -1,31 +1,39 @@
-"""Read `path label` lists, and CSV tables of image and class name."""
+"""Text files as rows of cells."""
 
 import csv
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
 from ...errors import UsageError
-from .images import is_image_name
 from .limits import MAX_CLASSES, MAX_ROWS
 
-_IMAGE_COLUMNS = {'image', 'img', 'path', 'file', 'filename', 'filepath', 'imagepath', 'imgpath', 'imagename'}
-_CLASS_COLUMNS = {'class', 'classname', 'label', 'category', 'species', 'target'}
+#: A line number and its cells.
+Record = tuple[int, list[str]]
+DELIMITERS = ('\t', ';', ',', '|')
+#: Lists with spaces between their cells, whose paths may hold spaces too.
+SPACED = {
+    'path label': lambda line: line.rsplit(None, 1),
+    'label path': lambda line: line.split(None, 1),
+    'words': str.split,
+    'path': lambda line: [line],
+}
 
 
 @dataclass
 class Rows:
-    """Images with their class (a name, or a number from a list) and the line that gave them."""
+    """Images with their label and the line that gave them."""
 
     source: str = ''
     paths: list[str] = field(default_factory=list)
-    classes: list = field(default_factory=list)
+    classes: list[int] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
 
-    def add(self, path: str, image_class: str | int, line: int) -> None:
+    def add(self, path: str, image_class: int, line: int) -> None:
         self.paths.append(path.replace('\\', '/'))
         self.classes.append(image_class)
         self.lines.append(line)
@@ -44,6 +52,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def read_list(path: Path, num_classes: int = MAX_CLASSES) -> Rows:
+    """A benchmark's ``path label`` list, whose form is known."""
     rows = Rows(str(path))
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
@@ -53,7 +62,7 @@ def read_list(path: Path, num_classes: int = MAX_CLASSES) -> Rows:
             if len(parts) != 2 or not parts[1].removeprefix('-').isdecimal() or '\0' in line:
                 raise UsageError(
                     f'{path}, line {number}: expected "path label" with a whole number as the label, '
-                    f'but found {line.strip()[:80]!r}. For class names, use a CSV file.'
+                    f'but found {line.strip()[:80]!r}.'
                 )
             label = int(parts[1])
             if not 0 <= label < num_classes:
@@ -62,64 +71,58 @@ def read_list(path: Path, num_classes: int = MAX_CLASSES) -> Rows:
     return rows
 
 
-def read_table(path: Path) -> Rows:
-    rows = Rows(str(path))
-    records = read_records(path)
-    number, first = next(records, (0, []))
-    if not first:
-        return rows
-    has_header = not any(is_image_name(cell) for cell in first)
-    image, name = _columns(first, has_header, f'{path}, line {number}')
-    if not has_header:
-        rows.add(first[image], first[name], number)
-    for number, cells in records:
-        if any(cells[len(first) :]) or len(cells) <= max(image, name) or not (cells[image] and cells[name]):
-            raise UsageError(
-                f'{path}, line {number}: expected an image and a class in {len(first)} columns, but found '
-                f'{cells!r:.120}. Fill in what is missing, and quote any name that holds the separator.'
-            )
-        rows.add(cells[image], cells[name], number)
-    return rows
-
-
-def read_records(path: Path) -> Iterator[tuple[int, list[str]]]:
+def read_records(path: Path, form: str | None = None) -> list[Record]:
+    """The rows that are not blank. ``form`` is one of ``DELIMITERS`` or ``SPACED``; by default, the likeliest."""
     with open_text(path) as file:
-        first = next((line for line in file if line.strip()), ',')
-        file.seek(0)
-        try:
-            delimiter = csv.Sniffer().sniff(first[:2000], delimiters=',;\t').delimiter
-        except csv.Error as error:
-            raise UsageError(
-                f'{path} starts with {first.strip()[:80]!r}, not with columns. Start it with a header, '
-                'separated by commas, semicolons or tabs.'
-            ) from error
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-        try:
-            for record in reader:
-                cells = [cell.strip() for cell in record]
-                if '\0' in ''.join(cells):
-                    raise csv.Error('it holds a NUL character')
-                if any(cells):
-                    yield reader.line_num, cells
-        except csv.Error as error:
-            raise UsageError(f'{path}, line {reader.line_num}: {error}. Correct the line, and its quotes.') from error
+        lines = [line if line.endswith('\n') else f'{line}\n' for line in file]
+    form = form or delimiters_by_fit(lines[:200])[0]
+    for number, line in enumerate(lines, 1):
+        if '\0' in line:
+            raise UsageError(f'{path}, line {number}: it holds a NUL character. Save the file as UTF-8 text.')
+    if form in SPACED:
+        return split_lines(lines, form)
+    records, start = [], 0
+    reader = csv.reader(lines, delimiter=form, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any('\n' in cell for cell in cells):
+                # Only a quote that is closed as it should be may run over lines.
+                list(csv.reader(lines[start : reader.line_num], delimiter=form, skipinitialspace=True, strict=True))
+            records.append((start + 1, cells))
+            start = reader.line_num
+    except csv.Error as error:
+        raise unclosed_quote(f'{path}, line {start + 1}') from error
+    return _tidy(records)
 
 
-def _columns(first: list[str], has_header: bool, where: str) -> tuple[int, int]:
-    """The positions of the image column and the class column."""
-    filled = [index for index, cell in enumerate(first) if cell]
-    if has_header:
-        titles = [re.sub(r'[\s_-]', '', cell.lower()) for cell in first]
-        images = [index for index in filled if titles[index] in _IMAGE_COLUMNS]
-        names = [index for index in filled if titles[index] in _CLASS_COLUMNS]
-    else:
-        images, names = [index for index in filled if is_image_name(first[index])], []
-    if len(filled) == 2 and len(images + names) == 1:
-        others = [index for index in filled if index not in images + names]
-        images, names = images or others, names or others
-    if len(images) != 1 or len(names) != 1:
-        raise UsageError(
-            f'{where}: cannot tell which of {first!r:.120} is the image and which the class. '
-            'Start the file with a header that has one "image" column and one "class" column.'
-        )
-    return images[0], names[0]
+def unclosed_quote(where: str) -> UsageError:
+    return UsageError(f'{where}: a quote is not closed, so later rows would be lost. Close or remove it.')
+
+
+def split_lines(lines: Sequence[str], form: str) -> list[Record]:
+    """Each line on its own, so that a fault in one spoils no other."""
+
+    def cells(line: str) -> list[str]:
+        if form in SPACED:
+            return [cell.strip('"') for cell in SPACED[form](line.strip())]
+        return next(csv.reader([line[: csv.field_size_limit()]], delimiter=form, skipinitialspace=True))
+
+    return _tidy([(number, cells(line)) for number, line in enumerate(lines, 1)])
+
+
+def _tidy(records: list[Record]) -> list[Record]:
+    stripped = ((number, [cell.strip() for cell in cells]) for number, cells in records)
+    return [(number, cells) for number, cells in stripped if any(cells) and cells[0].lower()[:4] != 'sep=']
+
+
+def delimiters_by_fit(lines: Sequence[str]) -> list[str]:
+    """First the one that Excel's ``sep=`` line names, or that cuts the most lines into equally many cells."""
+    if lines and (named := re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)) and named[1] not in '"\r':
+        return [named[1]]
+
+    def fit(delimiter: str) -> int:
+        widths = Counter(len(cells) for _, cells in split_lines(lines, delimiter) if len(cells) > 1)
+        return max(widths.values(), default=0)
+
+    fits = {delimiter: fit(delimiter) for delimiter in DELIMITERS}
+    return sorted(filter(fits.get, fits), key=lambda delimiter: -fits[delimiter]) or [',']

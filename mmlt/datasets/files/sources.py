@@ -1,0 +1,89 @@
+"""Find the label files of a data folder."""
+
+from collections import Counter
+from pathlib import Path
+
+from ...errors import UsageError
+from .class_folders import Place
+from .finder import Finder
+from .label_file import LabelFile, read_label_file, split_of_file
+from .label_table import TABLE_SUFFIXES
+from .limits import MAX_CLASSES
+from .names import name_key, normal_name, some, whole_number
+from .tables import open_text
+
+CLASS_NAME_FILES = ('classes.txt', 'class_names.txt', 'classnames.txt')
+_MOST_TABLES_A_FOLDER = 100
+
+
+def label_files(finder: Finder, places: dict[str, Place], label: str | None, group: str | None) -> list[LabelFile]:
+    tree = finder.tree
+    paths = [Path(path) for path in tree.others if path.lower().endswith(TABLE_SUFFIXES)]
+    # Very many in a folder describe an image each, as YOLO's do.
+    crowd = Counter((path.parent, path.suffix) for path in paths)
+    files = []
+    for path in paths:
+        split = split_of_file(path, tree.root) or _split_beside(path, finder, places)
+        is_side_file = crowd[path.parent, path.suffix] > _MOST_TABLES_A_FOLDER and not split_of_file(
+            path, str(path.parent)
+        )
+        if not is_side_file and path.name.lower() not in CLASS_NAME_FILES:
+            files.append(read_label_file(path, finder, split, label, group))
+    return _without_placeholders([file for file in files if file and file.entries], places)
+
+
+def _split_beside(path: Path, finder: Finder, places: dict[str, Place]) -> str | None:
+    """That of the images in the file's own folder, such as ``seg_train``."""
+    folder = finder.tree.top
+    for part in path.parent.relative_to(finder.tree.root).parts:
+        if part not in folder.folders:
+            return None
+        folder = folder.folders[part]
+    if not folder.images:
+        return None
+    return places[folder.images[0]].split if folder is not finder.tree.top else None
+
+
+def _without_placeholders(files: list[LabelFile], places: dict[str, Place]) -> list[LabelFile]:
+    """A file that gives every test image one class is a form to fill in, where real labels stand beside it."""
+    constant = [file for file in files if file.split not in ('train', 'val') and len(file.class_keys()) == 1]
+    listed = {entry.path for file in constant for entry in file.entries}
+    other_classes = {place.name for path, place in places.items() if path not in listed} - {None}
+    if len(other_classes) > 1 or any(len(file.class_keys()) > 1 for file in files):
+        for file in constant:
+            if file.split is None and not file.has_groups:
+                file.entries = []
+            file.how = ''
+            for entry in file.entries:
+                entry.name = None
+    return [file for file in files if file.entries]
+
+
+def check_options(files: list[LabelFile], root: str, label: str | None, group: str | None) -> None:
+    columns = '; '.join(f'{file.path.name} has {some(file.titles, 20)}' for file in files[:5])
+    for option, title, is_met in (
+        ('--label', label, any(file.how for file in files)),
+        ('--group', group, any(file.has_groups for file in files)),
+    ):
+        if title and not is_met:
+            remedy = f'Name one that there is: {columns}' if files else f'It has no table of images, so drop {option}.'
+            raise UsageError(f'{option} {title}: {root} has no such column. {remedy}')
+
+
+def listed_classes(folders: list[Path], finder: Finder) -> tuple[Path | None, dict[str, str]]:
+    """The first ``classes.txt``, and the name that it gives to each number."""
+    paths = [folder / name for folder in folders for name in CLASS_NAME_FILES]
+    path = next((path for path in paths if path.is_file() and not finder.tree.excludes(str(path))), None)
+    if path is None:
+        return None, {}
+    with open_text(path) as file:
+        lines = [normal_name(line.strip()) for line in file if line.strip()]
+    pairs = [line.split(None, 1) for line in lines]
+    numbers = [whole_number(pair[0]) if len(pair) == 2 else None for pair in pairs]
+    if numbers in (list(range(len(lines))), list(range(1, len(lines) + 1))):
+        names = {str(number): name for number, (_, name) in zip(numbers, pairs)}
+    else:
+        names = {str(number): name for number, name in enumerate(lines)}
+    if not 0 < len(set(map(name_key, names.values()))) == len(names) <= MAX_CLASSES:
+        raise UsageError(f'{path} must name each class once, one a line, and at most {MAX_CLASSES:,}')
+    return path, names
