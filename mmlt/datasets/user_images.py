@@ -10,6 +10,7 @@ from mmpretrain.registry import DATASETS
 from ..errors import UsageError
 from ..record import class_names
 from .files.data_folder import DataFolder, describe_leaks
+from .files.later_stage import open_after
 from .files.listing import Listing
 from .files.names import SPLITS
 from .files.opening import DRAWN_BY_CONTENT, announce, open_folder, source_of
@@ -28,6 +29,7 @@ class UserImages(ListedImages):
         skip_bad: whether to go on without unreadable and unlabelled images.
         class_pairs: a CSV file of names in the data, each with the model's name or label.
         checkpoint: a trained model, whose classes, decoding and hold-out then apply.
+        started_from: the ``load_from`` of a new run, whose training images are then never held out.
         **dataset: the arguments of mmpretrain's ``BaseDataset``, such as ``pipeline``.
     """
 
@@ -42,11 +44,12 @@ class UserImages(ListedImages):
         skip_bad: bool = False,
         class_pairs: str | None = None,
         checkpoint: str | None = None,
+        started_from: str | None = None,
         **dataset: Any,
     ) -> None:
         if split not in SPLITS:
             raise UsageError(f'split must be one of {SPLITS}, not {split!r}')
-        self.split = split
+        self.split, self.checkpoint, self._started_from = split, checkpoint, started_from
         self._source = source_of(data_root, label, group, exclude)
         pairs = class_pairs and str(Path(class_pairs).expanduser())
         self._options = (skip_bad, pairs, checkpoint and str(checkpoint))
@@ -54,6 +57,8 @@ class UserImages(ListedImages):
 
     def _open(self) -> DataFolder:
         """The folder is not kept: a data set is copied to workers, and needs only a few arrays of it."""
+        if self._started_from:
+            return open_after(self._started_from, self._source, self._given_classes, *self._options[:2])
         return open_folder(self._source, self._given_classes, *self._options)
 
     def load_listing(self) -> Listing:

@@ -16,7 +16,7 @@ from mmlt.host.safe_loading import read_record
 from mmlt_cli import main
 
 
-def tested(run, *flags):
+def scored(run, *flags):
     return scores(*find_run(run), Path('tests'), *flags)
 
 
@@ -44,20 +44,20 @@ def test_numbers_mean_the_same_in_folders_and_lists(project):
     run = project('--data', 'numbers', train_cfg=dict(max_epochs=15))
     shutil.copytree('numbers/test', 'listed/test')
     Path('listed/test.txt').write_text(''.join(f'{j}/{i}.png {j}\n' for j, i in np.ndindex(12, 4)))
-    assert tested(run)['lt/top1'] == tested(run, '--data', 'listed')['lt/top1'] > 80
+    assert scored(run)['lt/top1'] == scored(run, '--data', 'listed')['lt/top1'] > 80
 
 
 def test_other_names_are_paired_only_by_number_or_by_the_user(project):
     run = project('--data', 'photos', train_cfg=dict(max_epochs=10))
-    expected = tested(run)
+    expected = scored(run)
     for folder, names in (('numbered', '012'), ('french', ('bleu', 'vert', 'rouge'))):
         for old, new in zip(('blue', 'green', 'red'), names):
             shutil.copytree(f'photos/test/{old}', f'{folder}/test/{new}')
-    assert tested(run, '--data', 'numbered') == pytest.approx(expected)
+    assert scored(run, '--data', 'numbered') == pytest.approx(expected)
     with pytest.raises(SystemExit, match='--class-pairs'):
-        tested(run, '--data', 'french')
+        scored(run, '--data', 'french')
     Path('pairs.csv').write_text('bleu,blue\nvert,green\nrouge,red\n')
-    assert tested(run, '--data', 'french', '--class-pairs', 'pairs.csv') == pytest.approx(expected)
+    assert scored(run, '--data', 'french', '--class-pairs', 'pairs.csv') == pytest.approx(expected)
 
 
 def test_the_hold_out_survives_renamed_deleted_and_added_files(project):
@@ -83,7 +83,7 @@ def test_trained_images_in_a_users_own_test_split_are_counted_beside_the_score(p
     run = project()
     shutil.copy('photos/train/red/0.png', 'photos/test/red/copy.png')
     capsys.readouterr()
-    tested(run)
+    scored(run)
     assert '1 of the 14 scored images were trained on' in capsys.readouterr().out
 
 
@@ -98,7 +98,7 @@ def test_trained_images_in_a_users_own_test_split_are_counted_beside_the_score(p
 )
 def test_another_networks_weights_are_an_error(project, trained, option, message):
     with pytest.raises(SystemExit, match=message):
-        tested(project(**trained), '--cfg-options', *option.split())
+        scored(project(**trained), '--cfg-options', *option.split())
 
 
 @pytest.mark.core
@@ -107,7 +107,7 @@ def test_tta_scores_the_averaged_weights(project, scope):
     for path in Path('photos/test').glob('*/*.png'):  # a flat image is its own mirror image
         write_image(path, np.full((8, 8, 3), 220) * (np.array(['blue', 'green', 'red']) == path.parent.name))
     run = project(custom_hooks=[dict(type=f'{scope}.EMAHook', momentum=0.2)], train_cfg=dict(max_epochs=4))
-    assert tested(run, '--tta') == pytest.approx(tested(run), abs=1e-3)
+    assert scored(run, '--tta') == pytest.approx(scored(run), abs=1e-3)
 
 
 def test_class_names_and_paths_never_run(project):
@@ -117,15 +117,17 @@ def test_class_names_and_paths_never_run(project):
         shutil.copytree(Path('photos', split, old), root / split / new)
     run = project('--data', root, train_cfg=dict(max_epochs=10))
     shutil.copytree(root / 'test' / names['green'], Path('some/test', names['green']))
-    assert tested(run, '--data', 'some')['lt/top1'] == 100
+    assert scored(run, '--data', 'some')['lt/top1'] == 100
     main(['rebalance', str(run), '--data', 'some', '--methods', 'logit-adjustment'])
-    assert tested('work_dirs/tiny-rebalanced')['lt/top1'] == 100
+    assert scored('work_dirs/tiny-rebalanced')['lt/top1'] == 100
     assert Config.fromfile(run / 'tiny.py').test_dataloader.dataset.data_root == os.path.abspath(root)  # noqa: PTH100
 
     checkpoint = torch.load(run / 'epoch_10.pth')
-    checkpoint['meta']['dataset_meta']['classes'] = [{"':open('marker','w'),'": 1}, names['green'], 'c']
+    classes = checkpoint['meta']['dataset_meta']['classes']
+    hostile = {"':open('marker','w'),'": 1}
+    checkpoint['meta']['dataset_meta']['classes'] = [hostile if name == names['red'] else name for name in classes]
     torch.save(checkpoint, run / 'epoch_10.pth')
-    assert tested(run, '--data', 'some')['lt/top1'] > 0
+    assert scored(run, '--data', 'some')['lt/top1'] == 100
     assert not Path('marker').exists()
 
 
