@@ -72,7 +72,7 @@ class Recorder(Hook):
             raise RuntimeError(f'rank {runner.rank} broke')
         labels = [int(sample.gt_label) for sample in data_batch['data_samples']]
         # Each pool image has its own flat grey, so a pixel tells which it is.
-        pixels = [int(image[0, 4, 4]) for image in data_batch['inputs']]
+        pixels = [int(image[0, 4, 4]) for image in data_batch['inputs'] if image.shape[1] > 4]
         lr = runner.optim_wrapper.get_lr()['lr'][0]
         self.steps.append(dict(epoch=runner.epoch, labels=labels, pixels=pixels, lr=lr))
 

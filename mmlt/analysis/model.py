@@ -14,6 +14,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor
 
 from ..engine.features import head_inputs, test_settings
+from ..engine.finetune_settings import settled
 from ..engine.speed import Speed
 from ..engine.weights import load_weights
 from ..engine.work_folder import EARLIER, WorkFolder
@@ -50,6 +51,7 @@ class Model:
     """
 
     def __init__(self, cfg: Config, checkpoint_path: str) -> None:
+        cfg = settled(cfg, checkpoint_path)
         self.cfg, self.checkpoint_path = cfg, checkpoint_path
         self.checkpoint = peek(checkpoint_path)
         self.record = RunRecord.of(self.checkpoint)

@@ -24,15 +24,16 @@ class FeatureStore:
     Past its bound, the oldest vectors go. A store that cannot be used costs time and nothing else.
 
     Args:
-        method: stands for everything but the image that the vectors depend on.
+        method: stands for everything but the image that the vectors depend on. Without one, nothing is stored.
     """
 
-    def __init__(self, method: bytes) -> None:
+    def __init__(self, method: bytes | None) -> None:
         self.path = Path(os.environ.get('XDG_CACHE_HOME') or '~/.cache', 'mmlt', 'features.sqlite').expanduser()
         megabytes = os.environ.get('MMLT_STORE_MB') or str(_DEFAULT_MB)
         if not megabytes.isdecimal():
             raise UsageError(f'MMLT_STORE_MB is {megabytes!r}. Give it a whole number of megabytes, or 0 for no store.')
-        self._method, self._most_bytes = method, int(megabytes) << 20
+        self._method = hashlib.sha256(method or b'').digest()
+        self._most_bytes = int(megabytes) << 20 if method else 0
 
     def key(self, image: dict) -> bytes | None:
         """Of a data set's record. An image whose content cannot be read from here has none, and is not stored."""
@@ -88,5 +89,6 @@ class FeatureStore:
 
 
 def _bytes_in_use(database: sqlite3.Connection) -> int:
-    query = 'SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size'
-    return database.execute(query).fetchone()[0]
+    names = ('page_count', 'freelist_count', 'page_size')
+    pages, free, size = (database.execute(f'PRAGMA {name}').fetchone()[0] for name in names)
+    return (pages - free) * size

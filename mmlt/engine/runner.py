@@ -19,6 +19,7 @@ from ..datasets.fast.reader import BatchReader, batch_reader
 from ..datasets.loader import EpochLoader
 from ..errors import UsageError
 from ..host.rendezvous import choose_slurm_port, start_gloo
+from .finetune_settings import settled
 from .hooks.cost import CostHook
 from .hooks.loss_log import LossLogHook
 from .hooks.repeatable import RepeatableHook
@@ -35,6 +36,10 @@ class LongTailRunner(RecordingRunner):
 
     The loops and hooks are the host's. ``docs/performance.md`` and ``docs/clusters.md`` say what it adds.
     """
+
+    @classmethod
+    def from_cfg(cls, cfg: Any) -> Any:
+        return super().from_cfg(settled(cfg, cfg.get('load_from')))
 
     def setup_env(self, env_cfg: dict) -> None:
         self._started = time.monotonic()

@@ -67,6 +67,7 @@ class Speed:
             if not self.channels_last:
                 backbone.register_forward_pre_hook(_contiguous_input)
             if (dtype := self.dtype(device)) != torch.float32:
+                backbone.autocast_dtype = dtype  # type: ignore[assignment]
                 autocast = _BackboneAutocast(device, dtype)
                 backbone.register_forward_pre_hook(autocast.enter)
                 backbone.register_forward_hook(autocast.leave, always_call=True)

@@ -1,3 +1,4 @@
+from .augment.growing_crops import GrowingCropPreprocessor
 from .augment.preprocessor import AugmentingPreprocessor
 from .backbones.fast_net import FastNet
 from .backbones.resnet32 import ResNet32
@@ -21,6 +22,7 @@ __all__ = [
     'CosineHead',
     'FastNet',
     'FinetuneClassifier',
+    'GrowingCropPreprocessor',
     'LDAMLoss',
     'LWSHead',
     'LabelAwareSmoothingLoss',

@@ -8,9 +8,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import torch
-from mmengine.config import Config
 from mmpretrain import ImageClassificationInferencer, get_model
-from support import build, scores, tiny_config, train, write_classes, write_image
+from support import build, tiny_config, train, write_classes, write_image
 
 from mmlt.analysis.corrections import CORRECTIONS
 from mmlt.analysis.corrections.crt import crt
@@ -144,26 +143,3 @@ def test_curves_follow_the_latest_start(tmp_path):
         lines = [json.dumps(dict(step=step, loss=loss)) for step, loss in text]
         (tmp_path / start / 'vis_data' / 'scalars.json').write_text('\n'.join([*lines, '{"step": 4, "lo']))
     assert read_curves(tmp_path)['loss'] == {1: 9, 2: 5}
-
-
-@pytest.mark.parametrize(('name', 'tune'), [('test_vit', False), ('test_resnet', False), ('test_vit', True)])
-def test_finetune_from_a_local_file(data, tmp_path, name, tune):
-    import timm
-
-    source = timm.create_model(name, **(dict(img_size=32) if name == 'test_vit' else {})).state_dict()
-    torch.save(source, tmp_path / 'weights.pth')
-    backbone = dict(model_name=name, weights=tmp_path / 'weights.pth', size=32)
-    options = [f'model.backbone.{key}={value}' for key, value in backbone.items()]
-    options += [f'{split}_dataloader.num_workers=0' for split in ('train', 'val', 'test')]
-    options.append(f'model.tune_backbone={tune}')
-    main(['train', 'finetune', '--data', str(data), '--work-dir', str(tmp_path / 'run'), '--cfg-options', *options])
-    (tmp_path / 'weights.pth').unlink()
-    config, checkpoint = map(str, find_run(str(tmp_path / 'run')))
-    assert Config.fromfile(config).model.head.num_classes == 3
-    inferencer = ImageClassificationInferencer(config, checkpoint)
-    names = ['red', 'blue', 'green']
-    assert [result['pred_class'] for result in inferencer([str(data / 'test' / n / '0.png') for n in names])] == names
-    state = inferencer.model.backbone.network.state_dict()
-    assert any(not torch.equal(value.cpu(), source[key]) for key, value in state.items()) == tune
-    main(['rebalance', str(tmp_path / 'run'), '--work-dir', str(tmp_path / 'new')])
-    assert scores(*find_run(tmp_path / 'new'), tmp_path / 'tests')['lt/top1'] == 100

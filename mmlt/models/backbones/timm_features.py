@@ -117,17 +117,30 @@ class TimmFeatures(BaseModule):
         if not self.adapters:
             raise refusal
 
+    def _pretrained(self) -> Any:
+        name = {'model_name': self.model_name}
+        if self.weights is None:
+            return self._create(name, pretrained=True)
+        state = _local_weights(str(self.weights))
+        # timm renames keys, and is silent about those that it misses. Such weights stay random, so two copies differ.
+        first, second = (
+            self._create(name, pretrained=True, pretrained_cfg_overlay=dict(state_dict=dict(state))) for _ in range(2)
+        )
+        for (key, value), other in zip(first.named_parameters(), second.parameters()):
+            if not torch.equal(value, other):
+                raise ValueError(f'there is no {key}')
+        return first
+
     def init_weights(self) -> None:
         try:
-            source = None if self.weights is None else dict(state_dict=_local_weights(str(self.weights)))
-            pretrained = self._create({'model_name': self.model_name}, pretrained=True, pretrained_cfg_overlay=source)
+            pretrained = self._pretrained()
         except (UsageError, FileNotFoundError):
             raise
         except Exception as error:  # the hub's client and each model's weight filter have their own
             remedy = (
                 f'Check that {self.weights} is of that model.'
                 if self.weights
-                else 'Fetch its model.safetensors from huggingface.co, and add --cfg-options model.backbone.weights=PATH.'
+                else 'Fetch model.safetensors from huggingface.co, and add --cfg-options model.backbone.weights=PATH.'
             )
             reason = _first_line(error)
             raise UsageError(f'Could not load the weights of {self.model_name} ({reason}). {remedy}') from error
