@@ -17,5 +17,5 @@ lint: $(VENV)/installed
 
 $(VENV)/installed: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[host,demo,dev]'
+	$(BIN)/pip install --quiet --editable '.[host,demo,onnx,dev]'
 	touch $@

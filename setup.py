@@ -17,12 +17,16 @@ setup(
     python_requires='>=3.10',
     packages=[*find_packages(include=['mmlt*']), 'mmlt.configs'],
     package_dir={'mmlt.configs': 'configs'},
-    package_data={'mmlt': ['py.typed', 'analysis/report/*.html'], 'mmlt.configs': ['_base_/**/*.py']},
-    install_requires=['jinja2', 'matplotlib', 'numpy', 'pillow', 'rich', 'scikit-learn'],
+    package_data={
+        'mmlt': ['py.typed', 'analysis/report/*.html', 'analysis/report/*.js'],
+        'mmlt.configs': ['_base_/**/*.py'],
+    },
+    install_requires=['filelock', 'jinja2', 'matplotlib', 'numpy', 'pillow', 'rich', 'scikit-learn'],
     extras_require={
         'host': HOST + COMMON,
         'fork': FORK + COMMON,
         'demo': ['mlxtend'],
+        'onnx': ['onnx', 'onnxruntime', 'onnxscript'],
         'dev': ['hypothesis', 'mypy', 'psutil', 'pytest', 'pytest-xdist', 'ruff'],
     },
     entry_points={'console_scripts': ['mmlt = mmlt_cli:main']},

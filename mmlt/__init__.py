@@ -1,5 +1,8 @@
 """Long-tailed recognition for mmpretrain. Importing the package registers its components."""
 
+from os import PathLike, fspath
+from typing import TYPE_CHECKING
+
 from .host.installed import require_host
 
 require_host()
@@ -20,6 +23,19 @@ from .shipped import config_path  # noqa: E402
 
 safe_loading.register()
 
+if TYPE_CHECKING:
+    from .analysis.predictor import Predictor
+
+
+def load(run: str | PathLike, checkpoint: str | PathLike | None = None) -> 'Predictor':
+    """Open a work folder, or a config with its checkpoint, to label images: ``mmlt.load(RUN).predict(paths)``."""
+    from .analysis.model import find_run
+    from .analysis.predictor import Predictor
+    from .commands.runs import open_run
+
+    return Predictor(open_run(*find_run(fspath(run), None if checkpoint is None else fspath(checkpoint))))
+
+
 __all__ = [
     'DescribesItself',
     'LeavesPrior',
@@ -33,5 +49,6 @@ __all__ = [
     'datasets',
     'engine',
     'evaluation',
+    'load',
     'models',
 ]

@@ -64,6 +64,11 @@ def log_offsets(class_shares: np.ndarray) -> np.ndarray:
     return np.log(np.where(class_shares > 0, class_shares, class_shares.max()))
 
 
+def target_offsets(target: np.ndarray) -> np.ndarray:
+    """What takes balanced logits to these class shares."""
+    return np.where(target > 0, np.log(np.maximum(target * len(target), 1e-12)), RULED_OUT)
+
+
 def smoothed_shares(class_shares: np.ndarray, smoothing: np.ndarray | float) -> np.ndarray:
     """Each class's share of the targets, after label smoothing has spread some of them evenly."""
     return class_shares * (1 - smoothing) + (class_shares * smoothing).sum() / len(class_shares)

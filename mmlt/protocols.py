@@ -89,7 +89,7 @@ class LinearHead(Protocol):
 
 @runtime_checkable
 class DescribesItself(Protocol):
-    """A head with something to log beside each score."""
+    """A head or a metric with something to log beside each score."""
 
     def describe(self) -> str: ...
 

@@ -10,16 +10,17 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ('inspect', 'train', 'test', 'rebalance', 'report', 'demo')
+COMMANDS = ('inspect', 'train', 'test', 'rebalance', 'report', 'predict', 'export', 'demo')
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main(argv: Sequence[str] | None = None, brief: bool = True) -> None:
+    """``brief=False`` keeps all of the host's output on the terminal."""
     parser = argparse.ArgumentParser(prog='mmlt', description='Long-tailed recognition for mmpretrain.')
     commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
     for name in COMMANDS:
         module = import_module(f'.{name}', __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, brief=brief)
         module.add_arguments(command)
     args = parser.parse_args(argv)
 

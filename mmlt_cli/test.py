@@ -26,4 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmlt.commands.host_tools import test
 
-    test(args.config, args.checkpoint, args.host_flags, args.cfg_options, data_options(args), args.open_set, args.ood)
+    test(
+        args.config,
+        args.checkpoint,
+        args.host_flags,
+        args.cfg_options,
+        data_options(args),
+        args.open_set,
+        args.ood,
+        args.brief,
+    )

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmlt.commands.closing import close_run
     from mmlt.commands.host_tools import train
 
-    train(args.config, args.host_flags, args.cfg_options, data_options(args), args.open_set)
+    close_run(train(args.config, args.host_flags, args.cfg_options, data_options(args), args.open_set, args.brief))

@@ -1,4 +1,4 @@
-"""The same as `mmlt test`, from a checkout."""
+"""`mmlt test` from a checkout, with all of mmpretrain's output."""
 
 import sys
 from pathlib import Path
@@ -7,4 +7,4 @@ if __name__ == '__main__':
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
     from mmlt_cli import main
 
-    main(['test', *sys.argv[1:]])
+    main(['test', *sys.argv[1:]], brief=False)

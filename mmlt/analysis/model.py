@@ -72,9 +72,10 @@ class Model:
         """The context in which this config's parts are built."""
         return DefaultScope.overwrite_default_scope(self.cfg.get('default_scope') or 'mmpretrain')
 
-    def feature_batches(self, images: Sequence[dict], name: str) -> Iterator[Tensor]:
+    def feature_batches(self, images: Sequence[dict], name: str, pipeline: Any = None) -> Iterator[Tensor]:
         """What ``view``'s weights take. Each image is a dict with ``img_path``, or with its pixels as ``img``."""
-        return map(self.view.features, head_inputs(self.network, images, self.pipeline, self.batch_size, name))
+        batches = head_inputs(self.network, images, pipeline or self.pipeline, self.batch_size, name)
+        return map(self.view.features, batches)
 
     def features(self, images: Sequence[dict], name: str) -> Tensor:
         return torch.cat(list(self.feature_batches(images, name)))

@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from ..errors import UsageError
-from ..evaluation.scores import class_accuracy, long_tail_scores
-from ..prior import RULED_OUT, shares
+from ..evaluation.scores import Estimate, class_accuracy, class_means, long_tail_scores
+from ..prior import RULED_OUT, shares, target_offsets
 from .corrections import Correction
 from .gain import assured_gain
 from .linear_view import Linear
@@ -41,9 +41,9 @@ def test_scores(run: Run, head: Linear) -> dict[str, float]:
     return long_tail_scores(labels.numpy(), predictions.numpy(), confidence.numpy(), run.counts)
 
 
-def target_offsets(target: np.ndarray) -> np.ndarray:
-    """What takes balanced logits to these class shares."""
-    return np.where(target > 0, np.log(np.maximum(target * len(target), 1e-12)), RULED_OUT)
+def test_means(run: Run, head: Linear) -> dict[str, Estimate]:
+    features, labels = run.features('test')
+    return class_means(labels.numpy(), head.predict(features)[1].numpy(), run.counts)
 
 
 def compare(run: Run, target: np.ndarray, corrections: Sequence[Correction]) -> tuple[list[Candidate], Candidate, str]:

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from ..datasets.configs import user_images_in, without_outside_images
 from ..datasets.digests import digests_of
-from ..datasets.labels import labels_of
+from ..datasets.labels import labels_of, spread_over_classes
 from ..datasets.splits import check_classes, check_held_out
 from ..datasets.wrappers import ImageInfos
 from ..errors import UsageError
-from ..prior import shares
+from ..prior import log_offsets, shares, target_offsets
 from ..record import RunRecord
 from .earlier_formats import completed_record
 from .model import Model
@@ -43,6 +43,17 @@ class Run:
     def prior_left_at_test(self) -> np.ndarray | None:
         """The class shares that the test logits carry, or None where no formula gives them."""
         return shares(np.ones(self.num_classes)) if self.view.corrects_at_test else self.record.prior_left
+
+    def offsets_to(self, target: np.ndarray) -> Tensor:
+        """What takes the test logits to these class shares. Where their prior is unknown, they count as balanced."""
+        left = self.prior_left_at_test
+        return torch.tensor(target_offsets(target) - (0 if left is None else log_offsets(left)), dtype=torch.float32)
+
+    def sample(self, split: str, most: int) -> tuple[list[dict], Tensor]:
+        """About this many of a split's images, with their labels. Large classes give way first, and each keeps one."""
+        labels, images = labels_of(self.dataset(split), distinct=split == 'train'), self.images(split)
+        rows = spread_over_classes(labels, most)
+        return [images[row] for row in rows], torch.from_numpy(labels[rows])
 
     def dataset(self, split: str) -> Any:
         """Labelled as the record says, and without any outside images."""

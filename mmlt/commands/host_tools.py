@@ -20,6 +20,7 @@ from ..datasets.configs import class_of
 from ..engine import RecordingRunner
 from ..engine.work_folder import WorkFolder
 from ..errors import UsageError
+from ..host.brief_log import BRIEF
 from ..host.config_text import EscapingConfig
 from ..shipped import config_path
 from .overrides import add_hook, check_user_images, import_mmlt, use_data, use_open_set
@@ -75,6 +76,7 @@ def train(
     cfg_options: Sequence[str] = (),
     data: dict[str, Any] | None = None,
     open_set: str | None = None,
+    brief: bool = True,
 ) -> Any:
     """Gives the runner. ``flags`` are those of the host's script, and ``data`` the arguments of ``UserImages``."""
     path = find_config(config)
@@ -83,10 +85,10 @@ def train(
     use_open_set(cfg, open_set)
     starting_point = cfg.get('load_from')
     args = _resolve('train', cfg, [str(path)], flags, cfg_options)
-    resume_newest = args.resume == 'auto' and issubclass(class_of({'type': cfg.runner_type}, RUNNERS), RecordingRunner)
+    resume_newest = args.resume == 'auto' and _has_our_runner(cfg)
     if resume_newest:  # the host drops the config's load_from, and would resume one that is given as an option
         cfg.update(resume=False, load_from=args.cfg_options.get('load_from', starting_point))
-    runner = _build_runner(cfg)
+    runner = _build_runner(cfg, brief)
     runner.resume_newest = resume_newest
     runner.train()
     return runner
@@ -100,6 +102,7 @@ def test(
     data: dict[str, Any] | None = None,
     open_set: str | None = None,
     ood: str | None = None,
+    brief: bool = True,
 ) -> dict[str, float]:
     """Gives the scores. ``config`` may be a work folder."""
     path, checkpoint = find_run(config if Path(config).is_dir() else find_config(config), checkpoint)
@@ -112,7 +115,7 @@ def test(
     args = _resolve('test', cfg, [str(path), checkpoint], flags, cfg_options)
     if args.out_item and not args.out:
         raise UsageError('--out-item needs --out FILE')
-    runner = _build_runner(cfg)
+    runner = _build_runner(cfg, brief)
     if args.out and args.out_item != 'metrics':
         runner.test_evaluator.metrics.append(DumpResults(out_file_path=args.out))
     scores = runner.test()
@@ -121,6 +124,12 @@ def test(
     return scores
 
 
-def _build_runner(cfg: Config) -> Any:
+def _has_our_runner(cfg: Config) -> bool:
+    return issubclass(class_of({'type': cfg.runner_type}, RUNNERS) or object, RecordingRunner)
+
+
+def _build_runner(cfg: Config, brief: bool) -> Any:
+    if _has_our_runner(cfg):
+        cfg[BRIEF] = brief
     import_mmlt(cfg)  # the config in the work folder names our runner
     return RUNNERS.build(EscapingConfig.of(cfg))

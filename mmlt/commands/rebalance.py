@@ -10,13 +10,15 @@ import numpy as np
 from ..analysis import write_run
 from ..analysis.corrections import CORRECTIONS
 from ..analysis.model import find_run
-from ..analysis.rebalance import AS_TRAINED, compare
+from ..analysis.rebalance import AS_TRAINED, compare, test_means
 from ..analysis.target_shares import read_target_shares
 from ..datasets.splits import leak_note
 from ..errors import UsageError
+from ..evaluation.scores import describe_means
 from ..prior import shares
+from ..progress import say
 from ..text import table
-from .runs import open_run, say
+from .runs import open_run, prepare_for_use
 
 _SCORES = ('top1', 'many', 'medium', 'few', 'ece')
 
@@ -46,9 +48,11 @@ def rebalance(
         scores = map(candidate.test.get, ('target', *_SCORES))
         rows.append(['*' * (candidate is chosen), candidate.method, candidate.setting, candidate.validation, *scores])
     print(f'{table(rows)}\n\n* {how}')
+    print(f'With 95% intervals: {describe_means(test_means(run, chosen.head))}')
     if note := leak_note(run.dataset('test'), run.record):
         print(note)
     left = run.prior_left_at_test if chosen.method == AS_TRAINED else target
     if aside := write_run.write_run(run, chosen.head, left, folder):
         say(f'The earlier run in {folder} is now in {aside}')
+    prepare_for_use(folder)
     print(f'Wrote {folder}. Check it with:\n  {shlex.join(["mmlt", "test", str(folder)])}')

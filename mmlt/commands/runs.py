@@ -1,24 +1,20 @@
 """Open the runs that a command names."""
 
-import sys
+import io
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.dist import is_main_process
 
 from ..analysis.earlier_formats import progress_of
-from ..analysis.model import Model
+from ..analysis.model import Model, find_run
 from ..analysis.run import Run
+from ..analysis.unknown import unknown_rule
+from ..errors import UsageError
 from ..host.safe_loading import peek
-from ..text import printable
+from ..progress import say
 from .overrides import import_mmlt, use_data
-
-
-def say(text: str) -> None:
-    """A note beside a command's output."""
-    if is_main_process():
-        print(printable(text), file=sys.stderr, flush=True)
 
 
 def name_checkpoint(path: str) -> None:
@@ -29,8 +25,9 @@ def name_checkpoint(path: str) -> None:
         say(f'Using {path}, which is unfinished: {int(100 * progress)}% of its schedule')
 
 
-def open_model(config: Path, checkpoint: str, data: dict[str, Any] | None = None) -> Model:
+def open_model(config: Path, checkpoint: str, data: dict[str, Any] | None = None, speed: dict | None = None) -> Model:
     cfg = Config.fromfile(config)
+    cfg.merge_from_dict({'speed': speed} if speed else {})
     import_mmlt(cfg)
     name_checkpoint(checkpoint)
     use_data(cfg, data or {}, checkpoint)
@@ -39,3 +36,10 @@ def open_model(config: Path, checkpoint: str, data: dict[str, Any] | None = None
 
 def open_run(config: Path, checkpoint: str, data: dict[str, Any] | None = None) -> Run:
     return Run(open_model(config, checkpoint, data))
+
+
+def prepare_for_use(folder: str | Path) -> None:
+    """Set the rule for unknown images while the data is at hand. Where that fails, ``predict`` will say why."""
+    with suppress(UsageError, OSError), redirect_stderr(io.StringIO()):  # the data has been described already
+        config, checkpoint = find_run(folder)
+        unknown_rule(Run(Model(Config.fromfile(config), checkpoint)))

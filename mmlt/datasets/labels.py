@@ -42,6 +42,14 @@ def labels_of(dataset: Any, distinct: bool = False) -> np.ndarray:
     return np.concatenate([_leaf_labels(leaf) for leaf in leaves])[np.unique(rows) if distinct else rows]
 
 
+def spread_over_classes(labels: np.ndarray, most: int) -> np.ndarray:
+    """The rows of a fixed random sample that takes from all the classes in turn, and from each at least once."""
+    order = np.random.default_rng(0).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind='stable')]
+    turn = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return np.sort(order[np.argsort(turn, kind='stable')[: max(most, (turn == 0).sum())]])
+
+
 def has_one_label_an_image(dataset: Any) -> bool:
     """Judged by its first image."""
     label = locate(dataset)[0][0].get_data_info(0).get('gt_label') if lists_its_images(dataset) else None

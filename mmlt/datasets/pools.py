@@ -9,7 +9,7 @@ from mmpretrain.registry import DATASETS
 from ..errors import UsageError
 from .files.images import files_below, is_image_name, read_image
 from .files.listing import Listing
-from .wrappers import locate
+from .wrappers import holds_rgb
 
 _CHANNELS = (1, 3, 4)
 
@@ -63,7 +63,7 @@ class DatasetPool:
 
     def __init__(self, dataset: Any) -> None:
         self._dataset = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
-        self._is_bgr = getattr(locate(self._dataset)[0][0], 'channel_order', 'rgb') == 'bgr'
+        self._is_bgr = not holds_rgb(self._dataset)
 
     def __len__(self) -> int:
         return len(self._dataset)

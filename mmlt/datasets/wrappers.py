@@ -82,6 +82,11 @@ def lists_its_images(dataset: Any) -> bool:
     return isinstance(dataset, Sized) and all(hasattr(leaf, 'get_data_info') for leaf in locate(dataset)[0])
 
 
+def holds_rgb(dataset: Any) -> bool:
+    """Whether its images in memory are RGB, as those of the host's data sets are. Files give BGR."""
+    return getattr(locate(dataset)[0][0], 'channel_order', 'rgb') == 'rgb'
+
+
 class ImageInfos(Sequence):
     """The ``get_data_info`` of each index of a data set, or with ``distinct`` of each of its images once."""
 

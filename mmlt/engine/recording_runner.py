@@ -13,6 +13,7 @@ from mmengine.runner import Runner
 from torch import nn
 
 from ..datasets.configs import class_of, user_images_in
+from ..host.brief_log import BRIEF, keep_terminal_brief
 from ..host.checkpoint_hook import SaveFirstCheckpointHook
 from ..host.config_text import EscapingConfig
 from ..host.safe_loading import read_record
@@ -55,6 +56,12 @@ class RecordingRunner(Runner):
         broadcast_object_list(unused)
         self._timestamp = unused[0]
         _timestamps_used.add(self._timestamp)
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> Any:
+        logger = super().build_logger(*args, **kwargs)
+        if self.cfg.pop(BRIEF, False):  # it is the command's setting, and so stays out of the run's config
+            keep_terminal_brief(logger)
+        return logger
 
     def register_hooks(self, default_hooks: dict | None = None, custom_hooks: list | None = None) -> None:
         swap = (CheckpointHook, SaveFirstCheckpointHook)

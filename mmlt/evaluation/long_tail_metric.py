@@ -10,7 +10,7 @@ from mmpretrain.registry import METRICS
 from ..errors import UsageError
 from ..prior import Counts
 from ..protocols import PriorUser
-from .scores import long_tail_scores
+from .scores import class_means, describe_means, long_tail_scores
 
 
 @METRICS.register_module()
@@ -22,6 +22,7 @@ class LongTailMetric(PriorUser, BaseMetric):
     """
 
     default_prefix = 'lt'
+    _description = ''
 
     def __init__(
         self, class_counts: Counts | None = None, collect_device: str = 'cpu', prefix: str | None = None
@@ -48,4 +49,9 @@ class LongTailMetric(PriorUser, BaseMetric):
         labels, predictions, confidence = map(np.array, zip(*results))
         if np.isnan(confidence).any():
             raise UsageError('The model predicts NaN. Test an earlier checkpoint, or train with a lower lr.')
-        return long_tail_scores(labels, predictions, confidence, self.prior.counts if self.prior else None)
+        counts = self.prior.counts if self.prior else None
+        self._description = f'With 95% intervals: {describe_means(class_means(labels, predictions, counts))}'
+        return long_tail_scores(labels, predictions, confidence, counts)
+
+    def describe(self) -> str:
+        return self._description

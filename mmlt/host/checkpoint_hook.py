@@ -10,8 +10,14 @@ from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
 
+_BEST = 'lt/balanced'
+
 
 class SaveFirstCheckpointHook(CheckpointHook):
+    """It also knows which way ``LongTailMetric``'s scores improve, and ``save_best='auto'`` takes the balanced one."""
+
+    _default_greater_keys = (*CheckpointHook._default_greater_keys, _BEST, 'lt/many', 'lt/medium', 'lt/few')
+    _default_less_keys = (*CheckpointHook._default_less_keys, 'lt/ece')
     best_ckpt_path: str | None
     best_ckpt_path_dict: dict[str, str | None]
 
@@ -30,7 +36,7 @@ class SaveFirstCheckpointHook(CheckpointHook):
             return
         before = self._bests()
         self._set_bests([None] * len(before))  # so that the host has nothing to delete
-        super()._save_best_checkpoint(runner, metrics)
+        super()._save_best_checkpoint(runner, dict(sorted(metrics.items(), key=lambda item: item[0] != _BEST)))
         bests = [new or old for new, old in zip(self._bests(), before)]
         self._set_bests(bests)
         for old, best in zip(before, bests):

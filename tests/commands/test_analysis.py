@@ -132,9 +132,11 @@ def test_report_is_self_contained_and_keeps_names_as_text(data, tmp_path):
     page = (tmp_path / 'report.html').read_text()
     assert '<b onload' not in page and '=&lt;b onload=&#34;x&#34;&gt;$a$ 猫' in page
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert len(sources) == 9 and all(source.startswith('data:image/svg+xml;base64,') for source in sources)
-    texts = [''.join(ElementTree.fromstring(base64.b64decode(s.partition(',')[2])).itertext()) for s in sources]
-    assert '_linear' in texts[0] and HOSTILE in texts[-1]
+    assert all(source.startswith(('data:image/svg+xml;base64,', 'data:image/jpeg;base64,')) for source in sources)
+    plots = [base64.b64decode(source.partition(',')[2]) for source in sources if 'svg+xml' in source]
+    texts = [''.join(ElementTree.fromstring(plot).itertext()) for plot in plots]
+    assert '_linear' in texts[0] and HOSTILE in texts[-1] and 'green' in texts[0]
+    assert 'Accuracy against alpha (tde)' in page and 'wrong.png' in page
 
 
 def test_curves_follow_the_latest_start(tmp_path):

@@ -1,4 +1,4 @@
-"""Every pair of loss, head, sampler, mixing and Open-Sampling trains on the right loss, or is refused with the reason."""
+"""Every pair of loss, head, sampler, mixing and Open-Sampling trains on the right loss, or is refused."""
 
 from itertools import combinations, product
 

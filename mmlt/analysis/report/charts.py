@@ -12,12 +12,13 @@ from ..plots import new_plot
 from .summary import Summary
 
 _MOST_POINTS = 20
+_MOST_NAMES = 12
 _GROUPS = ('many', 'medium', 'few')
 
 
-def short(name: str) -> str:
+def short(name: str, most: int = 32) -> str:
     name = printable(name)
-    return name if len(name) <= 32 else f'{name[:15]}…{name[-16:]}'
+    return name if len(name) <= most else f'{name[: most // 2 - 1]}…{name[-most // 2 :]}'
 
 
 def _legend(axes: Axes, handles: list, labels: list[str], **placement: object) -> None:
@@ -42,9 +43,26 @@ def curve(runs: Sequence[Summary], kind: str, x_label: str, y_label: str) -> Fig
         points = run.curves[kind]
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         marker = 'o' if len(points) <= _MOST_POINTS else ''
-        return axes.plot(list(points), list(points.values()), color=colour, marker=marker)[0] if points else None
+        return (
+            axes.plot(list(points), list(points.values()), color=colour, marker=marker)[0] if len(points) > 1 else None
+        )
 
     return _chart(runs, x_label, y_label, draw)
+
+
+def _name_points(axes: Axes, names: list[str], counts: np.ndarray, values: np.ndarray) -> None:
+    """Those furthest from the rest first, as far as the names stay clear of each other."""
+    places = np.stack([np.log(counts), values], axis=1)
+    places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
+    taken: list[int] = []
+    for point in np.argsort(-np.abs(values - np.median(values)), kind='stable'):
+        if len(taken) < _MOST_NAMES and all((np.abs(places[point] - places[taken]) > (0.22, 0.06)).any(axis=1)):
+            taken.append(point)
+            on_right = places[point, 0] < 0.5
+            place = dict(
+                xytext=(-4 if on_right else 4, 4), textcoords='offset points', ha='right' if on_right else 'left'
+            )
+            axes.annotate(short(names[point], 18), (counts[point], values[point]), fontsize=7, **place)  # type: ignore[arg-type]
 
 
 def against_count(runs: Sequence[Summary], values_of: Callable, y_label: str) -> Figure | None:
@@ -55,6 +73,10 @@ def against_count(runs: Sequence[Summary], values_of: Callable, y_label: str) ->
             return None
         order = np.array([j for j in np.argsort(run.counts) if not np.isnan(values[j])])
         counts, values = np.maximum(run.counts[order], 0.5), values[order]
+        if len(order) < 2:
+            return None
+        if not axes.texts:
+            _name_points(axes, [run.classes[label] for label in order], counts, values)
         if len(order) > _MOST_POINTS:
             faint = float(np.clip(60 / len(order), 0.03, 0.35))
             axes.scatter(counts, values, s=9, color=colour, alpha=faint, linewidths=0, rasterized=True)
@@ -73,6 +95,8 @@ def against_count(runs: Sequence[Summary], values_of: Callable, y_label: str) ->
 
 def shot_groups(runs: Sequence[Summary]) -> Figure | None:
     groups = [group for group in _GROUPS if any(group in run.scores for run in runs)]
+    if len(groups) < 2:
+        return None
     offsets = iter((np.arange(len(runs)) + 0.5) * 0.8 / len(runs) - 0.4)
 
     def draw(axes: Axes, run: Summary, colour: str) -> object:
@@ -87,6 +111,8 @@ def shot_groups(runs: Sequence[Summary]) -> Figure | None:
 def calibration(runs: Sequence[Summary]) -> Figure | None:
     def draw(axes: Axes, run: Summary, colour: str) -> object:
         share, confidence, accuracy = run.calibration
+        if len(share) < 2:
+            return None
         axes.plot([0, 100], [0, 100], ':', color='grey', linewidth=1)
         axes.scatter(100 * confidence, 100 * accuracy, s=6 + 250 * share, color=colour, alpha=0.6)
         return axes.plot(100 * confidence, 100 * accuracy, color=colour)[0]

@@ -1,9 +1,11 @@
 """One self-contained HTML page."""
 
 import base64
+import hashlib
 import io
+import statistics
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -25,10 +27,21 @@ def _data_url(figure: Figure) -> str:
     return f'data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}'
 
 
+def over_seeds(runs: Sequence[Summary]) -> Iterator[tuple[list[str], dict[str, tuple[float, float]]]]:
+    """The names of runs that differ in their seed alone, with the mean and standard deviation of each score."""
+    for key in dict.fromkeys((run.recipe, run.test_set) for run in runs):
+        group = {run.seed: run for run in runs if (run.recipe, run.test_set) == key}.values()
+        if len(group) > 1:
+            columns = {name: [run.scores[name] for run in group] for name in next(iter(group)).scores}
+            spread = {name: (statistics.mean(values), statistics.stdev(values)) for name, values in columns.items()}
+            yield [run.name for run in group], spread
+
+
 def render(runs: Sequence[Summary]) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters['data_url'] = _data_url
+    environment.filters.update(data_url=_data_url, number=lambda value: '–' if value != value else f'{value:.1f}')
     template = environment.from_string(Path(__file__).with_name('page.html').read_text(encoding='utf-8'))
+    script = Path(__file__).with_name('sort.js').read_text(encoding='utf-8')
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         panels = [
             (
@@ -62,4 +75,12 @@ def render(runs: Sequence[Summary]) -> str:
                 charts.curve(runs, 'accuracy', 'epoch (or iteration)', 'top-1 (%)'),
             ),
         ]
-        return template.render(runs=runs, panels=panels, embedding=charts.embedding)
+        return template.render(
+            runs=runs,
+            panels=panels,
+            embedding=charts.embedding,
+            seeds=list(over_seeds(runs)),
+            test_sets=list(dict.fromkeys(run.test_set for run in runs)),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )

@@ -9,10 +9,15 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from ...evaluation.scores import calibration, class_accuracy, long_tail_scores
+from ...datasets.digests import digest, digests_of
+from ...datasets.splits import leak_note
+from ...engine.recipe import flattened
+from ...evaluation.scores import Estimate, calibration, class_accuracy, class_means, long_tail_scores
 from ..corrections import CORRECTIONS
+from ..earlier_formats import progress_of
 from ..rebalance import target_accuracy
 from ..run import Run
+from .examples import Example, doubtful_labels, worst_mistakes
 
 _CONFUSIONS = 10
 _EMBEDDED_CLASSES = 10
@@ -27,7 +32,19 @@ class Summary:
     counts: np.ndarray
     test_images: int
     scores: dict[str, float]
+    means: dict[str, Estimate]
+    #: By class: test images, and recall, precision and F1 in per cent. NaN where there is nothing to divide by.
+    tested: np.ndarray
     accuracy: np.ndarray
+    precision: np.ndarray
+    f1: np.ndarray
+    #: Equal for runs that differ in their seed alone, and for runs that were scored on the same images.
+    recipe: str
+    seed: object
+    test_set: int
+    leak_note: str
+    mistakes: list[Example]
+    doubtful_labels: list[Example]
     norms: np.ndarray | None
     calibration: tuple[np.ndarray, ...]
     confusions: list[tuple[int, int, int, float]]
@@ -42,6 +59,7 @@ def summarise(name: str, run: Run) -> Summary:
     confidence, predictions = (values.numpy() for values in run.view.trained.predict(features))
     labels = label_tensor.numpy()
     tested = np.bincount(labels, minlength=run.num_classes)
+    named = tested + np.bincount(predictions, minlength=run.num_classes)
     wrong = labels != predictions
     pairs = Counter(zip(labels[wrong].tolist(), predictions[wrong].tolist()))
     worst = sorted(pairs, key=lambda pair: (-pairs[pair], tested[pair[0]], pair))[:_CONFUSIONS]
@@ -55,7 +73,17 @@ def summarise(name: str, run: Run) -> Summary:
         counts=run.counts,
         test_images=len(labels),
         scores=long_tail_scores(labels, predictions, confidence, run.counts),
+        means=class_means(labels, predictions, run.counts),
+        tested=tested,
         accuracy=class_accuracy(labels, predictions, run.num_classes),
+        precision=class_accuracy(predictions, labels, run.num_classes),
+        f1=200 * np.bincount(labels[~wrong], minlength=run.num_classes) / np.where(named > 0, named, np.nan),
+        recipe=_recipe(run),
+        seed=(run.model.checkpoint.get('meta') or {}).get('seed'),
+        test_set=digest(np.sort(digests_of(run.dataset('test'))).tobytes()),
+        leak_note=leak_note(run.dataset('test'), run.record),
+        mistakes=worst_mistakes(run),
+        doubtful_labels=doubtful_labels(run),
         norms=(weight.norm(dim=1) / weight.norm(dim=1).mean()).cpu().numpy() if weight.ndim == 2 else None,
         calibration=calibration(~wrong, confidence),
         confusions=[
@@ -65,6 +93,11 @@ def summarise(name: str, run: Run) -> Summary:
         sweeps=dict(_sweeps(run)),
         embedding=_embed(features, labels, run.counts),
     )
+
+
+def _recipe(run: Run) -> str:
+    settings = dict(flattened(run.cfg.to_dict(), '', {'seed', 'work_dir', 'load_from', 'resume', 'launcher'}))
+    return repr((sorted(settings.items()), progress_of(run.model.checkpoint)))
 
 
 def _sweeps(run: Run) -> Iterator[tuple[str, tuple[float, dict[float, float]]]]:

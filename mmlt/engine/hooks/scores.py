@@ -17,12 +17,10 @@ from .record import RecordHook
 
 
 class ScoresHook(Hook):
-    """``note`` says which of the images last scored were not really unseen."""
-
     priority = 'HIGHEST'
 
     def __init__(self) -> None:
-        self.note = ''
+        self._note = ''
         self._checked: Any = None
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
@@ -44,17 +42,23 @@ class ScoresHook(Hook):
         if dataset is not self._checked:
             check_classes(dataset, record)
             check_held_out(dataset, record)
-            self._checked, self.note = dataset, leak_note(dataset, record)
+            self._checked, self._note = dataset, leak_note(dataset, record)
         given = the_hook(runner, PriorHook).given_counts
         counts = record.class_counts if given is None else given
-        for metric in loop.evaluator.metrics:
+        self._metrics = loop.evaluator.metrics
+        for metric in self._metrics:
             if counts is not None and isinstance(metric, PriorUser):
                 metric.set_prior(Prior.from_counts(counts))
 
     def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:
-        if isinstance(head := getattr(bare_model(runner), 'head', None), DescribesItself):
-            runner.logger.info(head.describe())
-        if self.note:
-            runner.logger.warning(self.note)
+        parts = (getattr(bare_model(runner), 'head', None), *self._metrics)
+        self._lines = [part.describe() for part in parts if isinstance(part, DescribesItself)]
 
-    after_test_epoch = after_val_epoch
+    def after_val(self, runner: Runner) -> None:
+        """After the logger's line of scores."""
+        for line in self._lines:
+            runner.logger.info(line)
+        if self._note:
+            runner.logger.warning(self._note)
+
+    after_test_epoch, after_test = after_val_epoch, after_val
