@@ -27,14 +27,29 @@ def complementary(class_shares: np.ndarray, alpha: float | str | None = None) ->
 
 
 class ComplementaryLabels:
-    """The one Γ of a run. The data set draws its labels from it, and the loss weights by it."""
+    """The one label distribution of a run. The data set draws from it, and the loss weights by it.
+
+    Under a head that takes the prior out at test time, Γ would correct twice. There the labels follow that prior, and
+    so are uniform once it is out, which leaves the best classifier as it is.
+    """
 
     distribution: np.ndarray
+    #: ω, the weight of each label in the open term.
+    weights: np.ndarray
 
     def __init__(self, alpha: float | str | None = None) -> None:
         self._alpha = alpha
         #: Whether ``ComplementaryLabelHook`` has given this to both the data set and the loss.
         self.is_shared = False
+        self.is_corrected_later = False
 
-    def follow(self, class_shares: np.ndarray) -> None:
-        self.distribution = complementary(class_shares, self._alpha)
+    @property
+    def follow_the_prior(self) -> bool:
+        return self.is_corrected_later and self._alpha is None
+
+    def follow(self, class_shares: np.ndarray, prior_left: np.ndarray | None = None) -> None:
+        if self.follow_the_prior and prior_left is not None:
+            self.distribution, self.weights = prior_left, np.ones(len(prior_left))
+        else:
+            self.distribution = complementary(class_shares, self._alpha)
+            self.weights = len(class_shares) * self.distribution

@@ -101,7 +101,7 @@ def test(
     cfg_options: Sequence[str] = (),
     data: dict[str, Any] | None = None,
     open_set: str | None = None,
-    ood: str | None = None,
+    ood: str | dict | None = None,
     brief: bool = True,
 ) -> dict[str, float]:
     """Gives the scores. ``config`` may be a work folder."""

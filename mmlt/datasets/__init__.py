@@ -1,6 +1,6 @@
 from .benchmarks import ImageNetLT, INaturalist2018, PlacesLT
 from .cifar import CIFAR10BGR, CIFAR100BGR
-from .demo import MNIST5k, PhotoPatches
+from .demo import MNIST5k, PhotoPatches, PrintedLetters
 from .load_image import LoadImage
 from .long_tail import LongTailDataset
 from .open_sampling import OpenSamplingDataset
@@ -18,6 +18,7 @@ __all__ = [
     'OpenSamplingDataset',
     'PhotoPatches',
     'PlacesLT',
+    'PrintedLetters',
     'RebalancingSampler',
     'UserImages',
 ]

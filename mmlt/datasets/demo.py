@@ -1,11 +1,13 @@
 """Real images that need no download, for the demo."""
 
+from itertools import product
 from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
+from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import UsageError
 
@@ -61,4 +63,20 @@ class PhotoPatches(BaseDataset):
             top, left = random.integers(np.subtract(photo.shape, side))
             patch = photo[top : top + side, left : left + side]
             records.append({'img': _three_channels(cv2.resize(patch, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA))})
+        return records
+
+
+@DATASETS.register_module()
+class PrintedLetters(BaseDataset):
+    """Outside images that are unlike the demo's pool: capitals that resemble no digit, tilted, in white on black."""
+
+    def __init__(self, **dataset: Any) -> None:
+        super().__init__(ann_file='', **dataset)
+
+    def load_data_list(self) -> list[dict]:
+        records = []
+        for letter, size, angle in product('ACEFHKMNPRUVWXY', (20, 24, 28), range(-20, 21, 5)):
+            image = Image.new('L', (_SIDE, _SIDE))
+            ImageDraw.Draw(image).text((_SIDE / 2, _SIDE / 2), letter, 255, ImageFont.load_default(size), 'mm')
+            records.append({'img': _three_channels(np.asarray(image.rotate(angle, Image.Resampling.BILINEAR)))})
         return records

@@ -29,6 +29,9 @@ class FolderPool:
     def __getitem__(self, index: int) -> np.ndarray:
         return read_image(self._listing.path(index))
 
+    def paths(self) -> list[str]:
+        return list(map(self._listing.path, range(len(self))))
+
 
 class ArrayPool:
     """A memory-mapped ``.npy`` of RGB or grey images, which all workers read through the one page cache."""
@@ -73,6 +76,11 @@ class DatasetPool:
         if 'img' not in record:
             return read_image(record['img_path'])
         return record['img'] if self._is_bgr else _to_bgr(record['img'])
+
+    def paths(self) -> list[str]:
+        """Empty where the images are in memory."""
+        infos = map(self._dataset.get_data_info, range(len(self)))
+        return [] if 'img' in self._dataset.get_data_info(0) else [info['img_path'] for info in infos]
 
 
 Pool = FolderPool | ArrayPool | DatasetPool

@@ -5,8 +5,10 @@ from typing import Any, TypeVar
 from mmengine.hooks import Hook
 from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
+from mmpretrain.registry import DATASETS
 
 from ..datasets.loader import EpochLoader
+from ..errors import UsageError
 from ..host.loops import replace_loader
 
 T = TypeVar('T')
@@ -33,6 +35,14 @@ def epoch_loader(runner: Runner) -> EpochLoader:
     if not isinstance(runner.train_dataloader, EpochLoader):
         replace_loader(runner.train_loop, EpochLoader(runner.train_dataloader, runner.seed))
     return runner.train_dataloader
+
+
+def test_set_of(runner: Runner) -> Any:
+    """Built anew, or None: training does not need the test images to be there."""
+    try:
+        return DATASETS.build(runner.cfg.test_dataloader.dataset) if runner.cfg.get('test_dataloader') else None
+    except (OSError, UsageError):
+        return None
 
 
 def hooks_of(runner: Runner, kind: type[T]) -> list[T]:

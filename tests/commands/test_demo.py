@@ -14,7 +14,9 @@ def test_the_demo_prints_each_runs_real_score(tmp_path, monkeypatch, capsys):
     train = compare.train
     monkeypatch.setattr(compare, 'train', shortened)
     main(['demo', '--work-dir', str(tmp_path)])
-    rows = dict(re.findall(r'^(\S+_mnist-lt) +([\d.]+) ', capsys.readouterr().out, re.MULTILINE))
+    printed = capsys.readouterr().out
+    rows = dict(re.findall(r'^(\S+_mnist-lt) +([\d.]+) ', printed, re.MULTILINE))
+    assert re.search(r'few +letters +seconds\n\S+( +[\d.]+){6}\n', printed)
     assert tuple(rows) == compare.DEMO and len(set(rows.values())) == 3
     name = compare.DEMO[1]
     assert float(rows[name]) == round(scores(*find_run(tmp_path / name), tmp_path / 'tests')['lt/top1'], 1) > 15

@@ -35,7 +35,6 @@ REFUSED = {
     ('ldam-drw', 'linear'): 'takes cosines',
     ('ldam-drw', 'lws'): 'takes cosines',
     ('ldam-drw', 'tde-auto'): 'Give a number',
-    ('tde-auto', 'open-sampling'): 'Give a number',
 }
 PAIRS = [
     dict(zip(kinds, names))
@@ -64,7 +63,8 @@ def expected_loss(pair, logits, target):
         by_label = -(1 - smoothing) * log_p - smoothing * log_p.mean(1, keepdim=True)
     mass = closed / (1 - 0.9999 ** seen.double()).float() if name.endswith('drw') else closed
     room = seen.max() + seen.min() - seen
-    open_term = -(outside * 3 * room / room.sum() * log_p).sum() / outside.sum().clamp_min(1e-12)
+    omega = 1 if pair.get('head', '').startswith('tde') else 3 * room / room.sum()
+    open_term = -(outside * omega * log_p).sum() / outside.sum().clamp_min(1e-12)
     return (mass * by_label).sum() / mass.sum() + 0.1 * open_term
 
 

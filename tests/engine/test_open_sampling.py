@@ -1,7 +1,13 @@
+import shutil
+
+import numpy as np
 import pytest
-from support import add_open_sampling, changed, log_of, open_draws, recorder, tiny_config, train
+import torch
+from PIL import Image
+from support import add_open_sampling, build, changed, log_of, open_draws, recorder, tiny_config, train, write_classes
 
 from mmlt.errors import UsageError
+from mmlt.host.safe_loading import read_record
 
 pytestmark = pytest.mark.core
 WORKERS = dict(num_workers=2, persistent_workers=True)
@@ -79,3 +85,48 @@ def test_the_loss_alone_is_refused_even_with_its_own_counts(stock_cfg):
 def test_a_shortened_epoch_still_has_open_images(stock_cfg, pool):
     runner = train(add_open_sampling(stock_cfg, pool), **{'train_dataloader.num_batch_per_epoch': 2})
     assert len(open_draws(recorder(runner).steps)) == 16
+
+
+@pytest.mark.parametrize(
+    ('head', 'dataset', 'labels', 'left'),
+    [
+        (dict(), {}, [6, 24, 2], [6, 24, 2]),
+        (dict(loss=dict(type='LogitAdjustedLoss')), {}, [1, 1, 1], [1, 1, 1]),
+        (dict(alpha=0), {}, [20, 2, 24], None),
+        (dict(alpha=1.0), dict(alpha='mcd'), [18, 0, 22], None),
+    ],
+)
+def test_under_tde_the_labels_follow_the_prior_that_it_takes_out(stock_cfg, pool, head, dataset, labels, left):
+    stock_cfg.model.head.update(head, type='TDEHead')
+    runner = train(add_open_sampling(stock_cfg, pool, ratio=3.0, **dataset), train_cfg=dict(max_epochs=4))
+    drawn = np.bincount([label for _, label in open_draws(recorder(runner).steps)], minlength=3)
+    assert drawn / 384 == pytest.approx(np.divide(labels, sum(labels)), abs=0.07)
+    recorded = read_record(f'{stock_cfg.work_dir}/epoch_4.pth').prior_left
+    assert recorded is None if left is None else recorded == pytest.approx(np.divide(left, sum(left)))
+
+
+def test_a_run_that_began_with_gamma_resumes_with_it(stock_cfg, pool):
+    stock_cfg.model.head.update(type='TDEHead', alpha=1.0)
+    train(add_open_sampling(stock_cfg, pool))
+    checkpoint = torch.load(path := f'{stock_cfg.work_dir}/epoch_2.pth')
+    checkpoint['meta']['mmlt'] = dict(version=1, class_counts=[6, 24, 2])
+    torch.save(checkpoint, path)
+    resumed = train(stock_cfg, resume=True, train_cfg=dict(max_epochs=3))
+    assert resumed.train_dataloader.dataset.labels.distribution == pytest.approx(np.array([20, 2, 24]) / 46)
+
+
+@pytest.mark.parametrize('validated', [True, False])
+@pytest.mark.parametrize('kind', ['folder', 'npy', 'corrupt'])
+def test_a_pool_with_a_test_image_or_a_corrupt_file_is_refused(cfg, data, tmp_path, kind, validated):
+    write_classes(tmp_path / 'pool', dict(red=3), seed=9)
+    if kind == 'corrupt':
+        (tmp_path / 'pool' / 'odd.png').write_text('x')
+    else:
+        shutil.copy(data / 'test' / 'red' / '4.png', tmp_path / 'pool' / 'odd.png')
+    if kind == 'npy':
+        np.save(tmp_path / 'pool.npy', [np.array(Image.open(path)) for path in (tmp_path / 'pool').rglob('*.png')])
+    cfg.update({} if validated else dict(val_dataloader=None, val_cfg=None, val_evaluator=None))
+    runner = build(add_open_sampling(cfg, tmp_path / ('pool.npy' if kind == 'npy' else 'pool')))
+    with pytest.raises(UsageError, match="1 of the pool's " + ('files' if kind == 'corrupt' else 'images are also')):
+        runner.train()
+    assert runner.iter == 0

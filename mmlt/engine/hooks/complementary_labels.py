@@ -7,11 +7,14 @@ from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
 from ...datasets import OpenSamplingDataset
+from ...datasets.pool_checks import check_pool
+from ...datasets.splits import held_out_of
 from ...datasets.wrappers import as_mixed
 from ...errors import UsageError
-from ...host.loops import is_only_evaluating
+from ...host.loops import is_only_evaluating, is_resuming, validates
 from ...models import OpenSamplingLoss
-from ..parts import bare_model, epoch_loader, modules_of
+from ...record import RunRecord
+from ..parts import bare_model, epoch_loader, heads_of, modules_of, test_set_of
 from .long_tail import LongTailHook
 
 _NO_DATASET = (
@@ -21,7 +24,7 @@ _NO_DATASET = (
 )
 _NO_LOSS = (
     'Open-Sampling needs OpenSamplingLoss. Add this line to the config: '
-    "_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=0.5, loss=_base_.model.head.get('loss'))"
+    "_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=0.15, loss=_base_.model.head.get('loss'))"
 )
 
 
@@ -41,7 +44,17 @@ class ComplementaryLabelHook(LongTailHook):
             raise UsageError('\n'.join([_NO_DATASET] * (dataset is None) + [_NO_LOSS] * (not losses)))
         self._loss = losses[0]
         self._loss.labels, dataset.labels.is_shared = dataset.labels, True
+        dataset.labels.is_corrected_later = any(getattr(head, 'corrects_at_test', False) for head in heads_of(runner))
         epoch_loader(runner)
+        scored = [runner.val_dataloader.dataset] if validates(runner) else []
+        # Images that we held out serve as both, and only the loader's follow a resumed checkpoint.
+        if not (scored and len(held_out_of(scored[0]))):
+            scored.append(test_set_of(runner))
+        check_pool(dataset.outside.pool, scored)
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        if is_resuming(runner) and not is_only_evaluating(runner) and RunRecord.of(checkpoint).prior_left is None:
+            self._loss.labels.is_corrected_later = False  # a run that began with Γ ends with it
 
     def before_train_epoch(self, runner: Runner) -> None:
         runner.train_dataloader.sampler.set_epoch(runner.epoch)

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from mmengine.hooks import CheckpointHook, EarlyStoppingHook, Hook
 from mmengine.runner import Runner
-from mmpretrain.registry import DATASETS
 
 from ...datasets.digests import digests_of
 from ...datasets.wrappers import lists_its_images, locate
 from ...errors import UsageError
 from ...host.loops import validates
-from ..parts import hooks_of
+from ..parts import hooks_of, test_set_of
 
 # Real splits share a stray copy or two, which decides nothing.
 _HARMLESS_SHARE = 0.01
@@ -46,10 +45,8 @@ def _shared_with_test(runner: Runner) -> int:
     if cfg.test_dataloader.dataset == cfg.val_dataloader.dataset:
         # With the host's data sets, this is its way to say that there is no test split.
         return len(validation) if _is_ours(validation) else 0
-    try:
-        test = DATASETS.build(cfg.test_dataloader.dataset)
-    except (OSError, UsageError):
-        return 0  # training does not need the test images to be there
+    if (test := test_set_of(runner)) is None:
+        return 0
     shared = int(np.isin(digests_of(validation), digests_of(test)).sum())
     return shared if shared > _HARMLESS_SHARE * min(len(validation), len(test)) else 0
 

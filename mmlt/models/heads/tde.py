@@ -111,6 +111,10 @@ class TDEHead(PriorUser, StepsWithOptimizer, NormalisedHead):
         weight = self.effective_weight()
         return LinearMap(weight - alpha * self.along_mean(weight), RULED_OUT * self.is_empty, self.num_heads)
 
+    @property
+    def corrects_at_test(self) -> bool:
+        return self.alpha != 0
+
     def describe(self) -> str:
         return f'TDE alpha = {float(self.current_alpha()):.4f} ({"auto" if self.alpha == "auto" else "fixed"})'
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from mmpretrain.models.losses import CrossEntropyLoss, LabelSmoothLoss
 from mmpretrain.registry import MODELS
@@ -15,6 +16,7 @@ from ...protocols import PriorUser
 from ..ranks import mean_over_ranks, start_mean_over_ranks
 from ..targets import closed_mass, split_target
 from .base import LongTailLoss, PerClass, takes_cosines
+from .prior_left import prior_left
 
 
 @MODELS.register_module()
@@ -29,7 +31,7 @@ class OpenSamplingLoss(PriorUser, nn.Module):
         loss: the closed-set loss; cross-entropy where ``None``.
 
     Example:
-        ``_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=0.5, loss=_base_.model.head.get('loss'))``
+        ``_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=0.15, loss=_base_.model.head.get('loss'))``
     """
 
     def __init__(
@@ -51,8 +53,12 @@ class OpenSamplingLoss(PriorUser, nn.Module):
             self.loss.use_own_counts(class_counts)
 
     def prior_changed(self, prior: Prior) -> None:
-        self.labels.follow(prior.sampled)
-        self._omega = PerClass(len(prior.counts) * self.labels.distribution)
+        self.labels.follow(prior.sampled, self.prior_left(prior))
+        self._omega = PerClass(self.labels.weights)
+
+    def prior_left(self, prior: Prior) -> np.ndarray | None:
+        """No formula is known for what Γ leaves."""
+        return prior_left(self.loss, prior) if self.labels.follow_the_prior else None
 
     def expect(self, labels: Tensor) -> None:
         """Count the next batch across ranks during its forward pass, so that no rank stops to wait for another."""
