@@ -12,7 +12,7 @@ from torch import Tensor
 from ..datasets.configs import user_images_in, without_outside_images
 from ..datasets.digests import digests_of
 from ..datasets.labels import labels_of, spread_over_classes
-from ..datasets.splits import check_classes, check_held_out
+from ..datasets.splits import check_classes
 from ..datasets.wrappers import ImageInfos
 from ..errors import UsageError
 from ..prior import log_offsets, shares, target_offsets
@@ -66,8 +66,6 @@ class Run:
             with self.model.scope():
                 dataset = DATASETS.build(without_outside_images(loader['dataset']))
             check_classes(dataset, self.model.record)
-            if split != 'train':
-                check_held_out(dataset, self.model.record)
             self._datasets[split] = dataset
         return self._datasets[split]
 

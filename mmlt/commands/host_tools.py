@@ -52,7 +52,7 @@ def _resolve(
     if wrong := [option for option in cfg_options if '=' not in option]:
         raise UsageError(f'--cfg-options takes KEY=VALUE, not {wrong[0]!r}')
     folder = WorkFolder(Path(paths[0]).parent)
-    if folder.holds_a_run() and folder.config() == Path(paths[0]):
+    if (script == 'test' or '--resume' in flags) and folder.holds_a_run() and folder.config() == Path(paths[0]):
         cfg.work_dir = str(folder.path)  # it may have moved, or be a copy
     with host_script(script, [*paths, *flags, *(['--cfg-options', *cfg_options] if cfg_options else [])]) as host:
         args = host['parse_args']()

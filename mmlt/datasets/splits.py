@@ -33,11 +33,13 @@ def check_classes(dataset: Any, record: RunRecord) -> None:
 
 def check_held_out(dataset: Any, record: RunRecord) -> None:
     """The host's runner builds the data before it reads the checkpoint, so the hold-out may be another draw."""
-    if not lists_its_images(dataset) or not len(held_out_of(dataset)):
+    if not lists_its_images(dataset) or all(getattr(leaf, 'checkpoint', None) for leaf in locate(dataset)[0]):
         return
-    follows = all(getattr(leaf, 'checkpoint', None) for leaf in locate(dataset)[0])
-    if (record.version == 1 and not follows) or np.isin(held_out_of(dataset), record.trained).any():
-        raise UsageError('These are not the images that were held out in training. Use `mmlt test`, which finds those.')
+    held_out = held_out_of(dataset)
+    if len(held_out) and (record.version == 1 or np.isin(held_out, record.trained).any()):
+        raise UsageError(
+            'These are not the images that were held out in training. Use `mmlt test` or `mmlt train`, which find those.'
+        )
 
 
 def _plain(name: str) -> str:

@@ -95,6 +95,7 @@ class RecordingRunner(Runner):
         # The host's script gives `--resume` beside a load_from option the same form as `--resume PATH`.
         if newest[0] is not None and (not named or read_record(newest[0]).started_from == str(self._load_from)):
             self._resume, self._load_from = True, newest[0]
+            self.logger.info(f'Resuming from {newest[0]}')
         elif not (self._resume and self._load_from is not None):
             self._resume = False
             self.logger.info(f'There is no checkpoint in {self.work_dir} yet, so the run starts afresh')

@@ -140,3 +140,10 @@ def test_tde_never_predicts_a_class_with_no_image(project):
     features, images = opened.features('test')[0], torch.randn(200, 3, 8, 8)
     assert opened.classes.index('blue') not in opened.view.trained.predict(features)[1]
     assert opened.classes.index('blue') not in opened.model.network(images).argmax(1)
+
+
+def test_validation_labels_that_mean_other_classes_stop_the_run_before_its_first_step(project):
+    shutil.rmtree('photos/test/blue')
+    with pytest.raises(SystemExit, match="Label 0 is 'green' in the data, but 'blue' in the model"):
+        project()
+    assert not list(Path('work_dirs').rglob('*.pth'))

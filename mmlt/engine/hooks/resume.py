@@ -4,6 +4,8 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ...datasets.labels import classes_of
+from ...datasets.splits import check_held_out
+from ...datasets.wrappers import closed_set
 from ...errors import UsageError
 from ...host.loops import is_only_evaluating, is_resuming, loaded_from
 from ...record import RunRecord
@@ -32,6 +34,7 @@ class ResumeHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         record, prior = self._resumed, the_hook(runner, PriorHook).prior
+        check_held_out(closed_set(runner.train_dataloader.dataset), record)
         if record.classes:
             _check_same('classes', record.classes, classes_of(runner.train_dataloader.dataset))
         if record.class_counts is not None and prior is not None:

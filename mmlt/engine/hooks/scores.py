@@ -5,9 +5,10 @@ from typing import Any
 from mmengine.hooks import EMAHook, Hook
 from mmengine.model import BaseTTAModel
 from mmengine.runner import Runner
+from mmpretrain.models import ImageClassifier
 
 from ...datasets.splits import check_classes, check_held_out, leak_note
-from ...host.loops import is_only_evaluating, loaded_from
+from ...host.loops import is_only_evaluating, loaded_from, validates
 from ...prior import Prior
 from ...protocols import DescribesItself, PriorUser
 from ..parts import bare_model, hooks_of, modules_of, the_hook
@@ -31,6 +32,10 @@ class ScoresHook(Hook):
         for hook in hooks_of(runner, EMAHook) if modules_of(runner, BaseTTAModel) else ():
             load_weights(hook.ema_model.module.module, checkpoint, loaded_from(runner))
 
+    def before_train(self, runner: Runner) -> None:
+        if validates(runner):
+            self.before_val(runner)  # so that a fault shows before the first step
+
     def before_val(self, runner: Runner) -> None:
         self._prepare(runner, runner.val_loop)
 
@@ -40,8 +45,10 @@ class ScoresHook(Hook):
     def _prepare(self, runner: Runner, loop: Any) -> None:
         record, dataset = the_hook(runner, RecordHook).record, loop.dataloader.dataset
         if dataset is not self._checked:
-            check_classes(dataset, record)
-            check_held_out(dataset, record)
+            if isinstance(bare_model(runner), ImageClassifier):  # a retriever is scored on other classes
+                check_classes(dataset, record)
+            if is_only_evaluating(runner):
+                check_held_out(dataset, record)
             self._checked, self._note = dataset, leak_note(dataset, record)
         given = the_hook(runner, PriorHook).given_counts
         counts = record.class_counts if given is None else given
