@@ -12,7 +12,7 @@ from ..analysis.inspection import Inspection, inspect_folder
 from ..analysis.plots import distribution_plot
 from ..datasets.files.ambiguous import Ambiguous
 from ..datasets.files.data_folder import DataFolder, describe_faults
-from ..datasets.files.opening import open_folder, source_of
+from ..datasets.files.opening import Options, open_folder, source_of
 from ..datasets.files.summary import summary
 from ..errors import UsageError
 from ..prior import describe_groups
@@ -33,7 +33,7 @@ def inspect(
     named = [('--label', label), ('--group', group), *(('--exclude', pattern) for pattern in exclude)]
     options = [part for option, value in named if value for part in (option, value)]
     try:
-        folder = open_folder(source_of(data, label, group, exclude), skip_bad=True)
+        folder = open_folder(source_of(data, label, group, exclude), Options(skip_bad=True))
     except Ambiguous as error:
         if not error.option:
             raise

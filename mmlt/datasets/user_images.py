@@ -10,11 +10,23 @@ from mmpretrain.registry import DATASETS
 from ..errors import UsageError
 from ..record import class_names
 from .files.data_folder import DataFolder, describe_leaks
-from .files.later_stage import open_after
 from .files.listing import Listing
 from .files.names import SPLITS
-from .files.opening import DRAWN_BY_CONTENT, announce, open_folder, source_of
+from .files.opening import DRAWN_BY_CONTENT, Options, announce, open_folder, source_of
 from .listed import ListedImages
+
+
+class _Local:
+    """The whole folder stays in this process. A spawned worker needs only the data set's few arrays."""
+
+    def __init__(self, folder: DataFolder) -> None:
+        self.folder = folder
+
+    def __getstate__(self) -> dict:
+        return {}
+
+    def __deepcopy__(self, memo: dict) -> '_Local':
+        return self
 
 
 @DATASETS.register_module()
@@ -29,7 +41,7 @@ class UserImages(ListedImages):
         skip_bad: whether to go on without unreadable and unlabelled images.
         class_pairs: a CSV file of names in the data, each with the model's name or label.
         checkpoint: a trained model, whose classes, decoding and hold-out then apply.
-        started_from: the ``load_from`` of a new run, whose training images are then never held out.
+        started_from: the model that a new run starts from. Nothing that it was trained on is held out.
         **dataset: the arguments of mmpretrain's ``BaseDataset``, such as ``pipeline``.
     """
 
@@ -49,21 +61,15 @@ class UserImages(ListedImages):
     ) -> None:
         if split not in SPLITS:
             raise UsageError(f'split must be one of {SPLITS}, not {split!r}')
-        self.split, self.checkpoint, self._started_from = split, checkpoint, started_from
+        self.split, self.checkpoint = split, checkpoint
         self._source = source_of(data_root, label, group, exclude)
         pairs = class_pairs and str(Path(class_pairs).expanduser())
-        self._options = (skip_bad, pairs, checkpoint and str(checkpoint))
+        self._options = Options((), skip_bad, pairs, checkpoint and str(checkpoint), started_from and str(started_from))
         super().__init__(ann_file='', data_root=str(data_root), classes=classes, **dataset)
 
-    def _open(self) -> DataFolder:
-        """The folder is not kept: a data set is copied to workers, and needs only a few arrays of it."""
-        if self._started_from:
-            return open_after(self._started_from, self._source, self._given_classes, *self._options[:2])
-        return open_folder(self._source, self._given_classes, *self._options)
-
     def load_listing(self) -> Listing:
-        self._given_classes = class_names(self.CLASSES)
-        folder = self._open()
+        folder = open_folder(self._source, self._options._replace(classes=class_names(self.CLASSES)))
+        self._local = _Local(folder)
         images = folder.split(self.split)
         announce(folder)
         self._metainfo.update({'classes': folder.classes, DRAWN_BY_CONTENT: True})
@@ -95,22 +101,17 @@ class UserImages(ListedImages):
         rows = self.listing.rows
         return self._sizes[rows]
 
-    def _unchanged_folder(self) -> DataFolder:
-        self.full_init()
-        folder = self._open()
-        if not np.array_equal(folder.split(self.split).digests, self._digests):
-            raise UsageError(f'{self.data_root} changed while it was in use. Run the command again.')
-        return folder
-
     def groups(self) -> np.ndarray:
         """A number for each row. Copies, look-alikes and the rows of one ``group`` share it."""
-        return self._unchanged_folder().split(self.split).groups()[self.listing.rows]
+        rows = self.listing.rows
+        return self._local.folder.split(self.split).groups()[rows]
 
     def leak_note(self) -> str:
         """For an evaluation split of the user's own, a sentence on the images that training gives away, if any."""
-        if self.split == 'train' or len(self.held_out):
+        self.full_init()
+        folder = self._local.folder
+        if self.split == 'train' or (folder.draw and not folder.is_all_alike):
             return ''
-        folder = self._unchanged_folder()
         split = folder.standing_for(self.split)
         leaks = folder.leaks(split)
         return describe_leaks([leaks[row][0] for row in self.listing.rows.tolist() if row in leaks], len(self), split)

@@ -1,27 +1,18 @@
 import unicodedata
 
+import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from made_up import contents, noise, write
 from PIL import Image
 from support import write_classes, write_image
 
-from mmlt.datasets import UserImages
-from mmlt.datasets.files import images, tables
-from mmlt.datasets.files.data_folder import DataFolder
-from mmlt.datasets.files.hold_out import hold_out
+from mmlt.datasets import LoadImage, UserImages
+from mmlt.datasets.files import decoding, tables
 from mmlt.datasets.files.images import read_image
-from mmlt.datasets.files.listing import Listing
 from mmlt.errors import UsageError
 
 PIXEL = np.zeros((2, 2, 3))
-
-
-def contents(root, split='train'):
-    folder = DataFolder(root)
-    listing = folder.stored(split)
-    return [(listing.path(i).removeprefix(f'{root}/'), folder.classes[label]) for i, label in enumerate(listing.labels)]
 
 
 def test_labels_mean_the_same_where_a_split_lacks_a_class(tmp_path):
@@ -39,8 +30,8 @@ def test_folders_as_people_have_them(tmp_path):
     for junk in ('.DS_Store', '猫 と 犬/._my cat.JPG', '.ipynb_checkpoints/x.png', '__MACOSX/x.png', 'café/Thumbs.db'):
         (root / 'train' / junk).parent.mkdir(exist_ok=True)
         (root / 'train' / junk).write_text('junk')
-    assert contents(root) == [('train/café/a.png', 'café'), ('train/猫 と 犬/my cat.JPG', '猫 と 犬')]
-    assert DataFolder(root).classes == ('café', '猫 と 犬')
+    assert contents(UserImages(root)) == {'train/café/a.png': 'café', 'train/猫 と 犬/my cat.JPG': '猫 と 犬'}
+    assert UserImages(root).CLASSES == ('café', '猫 と 犬')
 
 
 @pytest.mark.parametrize(
@@ -51,75 +42,68 @@ def test_folders_as_people_have_them(tmp_path):
         'label\tfile name\ncat\tin/a b.png\ndog\tin/c.png',
         'in/a b.png,cat\n"in/c.png", dog \n',
         'id,path,species,note\n1,in/a b.png,cat,\n2,in/c.png,dog,"x, y"\n',
+        'sep=|\nimage|class|note\nin/a b.png|cat|"two\nlines"\nin/c.png|dog|',
         'Bild;class\nin/a b.png;cat\nin/c.png;dog\n',
     ],
 )
 def test_tables_as_people_save_them(tmp_path, text):
-    (tmp_path / 'train.csv').write_bytes(text.encode())
-    assert contents(tmp_path) == [('in/a b.png', 'cat'), ('in/c.png', 'dog')]
+    write(tmp_path, 'in/a b.png', 'in/c.png', 'test/cat/1.png', files={'train.csv': text})
+    assert contents(UserImages(tmp_path)) == {'in/a b.png': 'cat', 'in/c.png': 'dog'}
 
 
 def test_lists_with_names_and_paths_from_the_splits_folder(tmp_path):
-    write_image(tmp_path / 'train' / 'x' / 'a b.png', PIXEL)
-    (tmp_path / 'train.txt').write_bytes('\ufeffx\\a b.png\t1\r\n\r\n'.encode())
-    assert contents(tmp_path) == [('train/x/a b.png', '1')]
-    (tmp_path / 'classes.txt').write_text('cat\ndog\n')
-    assert contents(tmp_path) == [('train/x/a b.png', 'dog')]
+    lists = {'train.txt': '\ufeffx\\a b.png\t2\r\n\r\nc.png 0', 'val.txt': 'c.png 0'}
+    write(tmp_path, 'train/x/a b.png', 'train/c.png', 'val/c.png', files=lists)
+    assert UserImages(tmp_path).get_gt_labels().tolist() == [2, 0]
+    assert contents(UserImages(tmp_path, 'val')) == {'val/c.png': '0'}
+    (tmp_path / 'classes.txt').write_text('dog\nelk\ncat\n')
+    assert contents(UserImages(tmp_path)) == {'train/x/a b.png': 'cat', 'train/c.png': 'dog'}
 
 
 @pytest.mark.parametrize(
     ('name', 'text', 'message'),
     [
-        ('train.txt', b'a.png 0\n\nb.png -1', r'train\.txt, line 3: label -1'),
-        ('train.txt', b'a.png 999999999999', 'line 1: label 999999999999 is outside'),
-        ('train.txt', b'a.png cat', 'line 1: expected "path label"'),
-        ('train.txt', b'a.png 0\ngone.png 1', 'line 2: there is no readable image'),
-        ('train.csv', b'image,class\na.png,', 'line 2: expected an image and a class'),
-        ('train.csv', b'image,class\na.png,cat,black', 'line 2: expected an image and a class'),
-        ('train.csv', b'image,class,label\na.png,cat,0', 'line 1: cannot tell which'),
-        ('train.csv', b'image,class\na.png,caf\xe9', 'Save it as UTF-8'),
-        ('train.csv', b'image,class\na\0.png,cat', 'line 2: .*NUL'),
-        ('train.csv', b'', 'holds no labelled images'),
+        ('train.txt', b'\nc.png -1', r'no label: 1\n.*train\.txt, line 4'),
+        ('train.txt', b'c.png 999999999999', 'more than 100,000 classes or labels'),
+        ('train.txt', b'gone.png 1', 'line 3: there is no image'),
+        ('train.csv', b'c.png,', 'no label: 1\n.*line 3'),
+        ('train.csv', b'c.png,cat,black', 'line 3: .* more than 2 cells'),
+        ('train.csv', b'c.png,"cat\nd.png,dog', 'line 3: a quote is not closed'),
+        ('train.csv', b'c.png,"cat\nd.png,dog"', 'line 3: a quote is not closed'),
+        ('train.csv', b'c.png,caf\xe9', 'Save it as UTF-8'),
+        ('train.csv', b'c\0.png,cat', 'line 3: .*NUL'),
     ],
 )
 def test_bad_tables_name_the_file_and_line(tmp_path, name, text, message):
-    write_image(tmp_path / 'a.png', PIXEL)
-    (tmp_path / name).write_bytes(text)
-    (tmp_path / name.replace('train', 'test')).write_bytes(text)
+    good = b'a.png 0\nb.png 1\n' if name.endswith('txt') else b'a.png,0\nb.png,1\n'
+    write(tmp_path, 'a.png', 'b.png', 'c.png', 'd.png', files={name: good + text})
     with pytest.raises(UsageError, match=message):
+        UserImages(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ('name', 'text'), [('a.csv', 'x/1.png,cat\n'.encode('utf-16')), ('a.json', b'[{"image": "x/1.png", "label": "cat"')]
+)
+def test_a_label_file_that_cannot_be_read_does_not_give_way_to_the_folders(tmp_path, name, text):
+    write(tmp_path, 'x/1.png', 'x/2.png', 'y/3.png', files={name: text})
+    with pytest.raises(UsageError, match=name):
         UserImages(tmp_path)
 
 
 def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, 'MAX_ROWS', 2)
-    monkeypatch.setattr(images, 'MAX_PIXELS', 3)
+    monkeypatch.setattr(decoding, 'MAX_PIXELS', 3)
     (tmp_path / 'train.txt').write_text('a.png 0\n' * 3)
     write_image(tmp_path / 'a.png', PIXEL)
     with pytest.raises(UsageError, match='more than 2 rows'):
-        contents(tmp_path)
+        UserImages(tmp_path)
     with pytest.raises(UsageError, match='more than 3 pixels'):
         read_image(str(tmp_path / 'a.png'))
 
 
-@given(st.lists(st.integers(0, 5), min_size=1, max_size=80).map(np.array))
-def test_holding_out_leaves_every_class_a_training_image(labels):
-    held = hold_out(Listing([f'here/{i}.png' for i in range(len(labels))], labels))
-    assert set(labels[~held]) == set(labels)
-    assert set(labels[held]) == {label for label in labels if (labels == label).sum() > 1}
-    grown = hold_out(Listing([f'moved/{i}.png' for i in range(-1, len(labels))], [0, *labels]))
-    assert (held != grown[1:]).sum() <= 1
-
-
-def test_an_unsplit_folder_is_split_without_overlap(data):
-    train, test = (
-        {d.get_data_info(i)['img_path'] for i in range(len(d))}
-        for d in (UserImages(data / 'train', 'train'), UserImages(data / 'train', 'test'))
-    )
-    assert (len(train), len(test), len(train | test)) == (24, 8, 32)
-
-
 @pytest.mark.parametrize('form', ['L.png', 'RGBA.png', 'P.png', 'CMYK.jpg', 'CMYK.tif', '16.png', 'exif.jpg'])
-def test_images_as_people_save_them(tmp_path, form):
+@pytest.mark.parametrize('how', [{}, {'background': 128}])
+def test_images_as_people_save_them(tmp_path, form, how):
     grey = np.repeat(np.array([[40, 200]], np.uint8), 16, axis=1).repeat(16, axis=0)
     image, options, mode = Image.fromarray(grey), {}, form.split('.')[0]
     if mode == '16':
@@ -130,14 +114,82 @@ def test_images_as_people_save_them(tmp_path, form):
     else:
         image = image.convert(mode)
     image.save(tmp_path / form, **options)
-    assert np.abs(read_image(str(tmp_path / form)) - grey[..., None].astype(int)).max() <= 3
+    assert np.abs(read_image(str(tmp_path / form), decoding=how) - grey[..., None].astype(int)).max() <= 3
 
 
 @pytest.mark.parametrize('keep', [0, 0.01, 0.5])
 @pytest.mark.parametrize('suffix', ['jpg', 'png'])
-def test_a_cut_off_image_is_named(tmp_path, keep, suffix):
+@pytest.mark.parametrize('channels', [3, 4])
+def test_a_cut_off_image_is_named(tmp_path, keep, suffix, channels):
     path = tmp_path / f'a.{suffix}'
-    write_image(path, np.random.default_rng(0).integers(256, size=(64, 64, 3)))
+    write_image(path, np.random.default_rng(0).integers(256, size=(64, 64, channels if suffix == 'png' else 3)))
     path.write_bytes(path.read_bytes()[: int(keep * path.stat().st_size)])
     with pytest.raises(UsageError, match=rf'line 4: .*a\.{suffix} is corrupt'):
-        read_image(str(path), listed_at='line 4')
+        read_image(str(path), listed_at='line 4', decoding={'background': 128}, min_side=8)
+
+
+def pixels(dataset, row):
+    return LoadImage()(dataset.get_data_info(row))['img']
+
+
+@pytest.mark.parametrize(
+    ('suffix', 'kind', 'low', 'high', 'channels'),
+    [
+        ('png', np.uint16, 0, 4095, 1),
+        ('png', np.uint16, 0, 1023, 3),
+        ('tif', np.uint16, 29000, 31000, 1),
+        ('tif', np.int16, -1000, 3000, 1),
+        ('tif', np.float32, 0, 1, 3),
+        ('tif', np.float32, -2, 6, 1),
+    ],
+)
+def test_deep_images_share_one_scale(tmp_path, suffix, kind, low, high, channels):
+    ramp = np.linspace(0, 1, 18).repeat(channels).reshape(1, 18, channels).repeat(8, axis=0)
+    for path, brightness in (('train/bright', 1), ('train/dark', 0.25), ('test/dark', 0.5)):
+        (tmp_path / path).mkdir(parents=True)
+        cv2.imwrite(str(tmp_path / path / f'a.{suffix}'), (low + (high - low) * brightness * ramp).astype(kind))
+    train, test = UserImages(tmp_path), UserImages(tmp_path, 'test')
+    for image, brightness in ((pixels(train, 0), 1), (pixels(train, 1), 0.25), (pixels(test, 0), 0.5)):
+        assert image.shape == (8, 18, 3) and np.abs(image - 255 * brightness * ramp).max() <= 1
+
+
+def test_no_decoding_gives_the_pixels_of_format_1(tmp_path):
+    cv2.imwrite(str(tmp_path / 'deep.png'), np.full((4, 4), 4095, np.uint16))
+    write_image(tmp_path / 'ink.png', np.zeros((4, 4, 4)) + np.eye(4)[..., None] * (0, 0, 0, 255))
+    assert [read_image(str(tmp_path / name)).max() for name in ('deep.png', 'ink.png')] == [15, 0]
+
+
+@pytest.mark.parametrize(('ink', 'ground'), [(0, 128), (255, 128), (120, 255)])
+@pytest.mark.parametrize('form', ['RGBA.png', 'LA.png', 'RGBA.tif'])
+def test_ink_shows_on_a_transparent_ground(tmp_path, ink, ground, form):
+    image = np.full((4, 4, 4), ink, np.uint8)
+    image[..., 3] = 255 * np.eye(4)
+    Image.fromarray(image).convert(form.split('.')[0]).save(tmp_path / form)
+    decoded = read_image(str(tmp_path / form), grey=True, decoding={'background': 128})
+    assert np.array_equal(decoded, np.where(np.eye(4), ink, ground))
+
+
+@pytest.mark.skipif('.avif' not in Image.registered_extensions(), reason='this Pillow cannot write AVIF')
+def test_avif_is_turned_upright(tmp_path):
+    image, exif = np.zeros((16, 32, 3), np.uint8), Image.Exif()
+    image[:, :16, 0], exif[0x0112] = 255, 6
+    Image.fromarray(image).save(tmp_path / 'a.avif', exif=exif)
+    decoded = read_image(str(tmp_path / 'a.avif'), decoding={'background': 128})
+    assert decoded.shape == (32, 16, 3) and decoded[2, 8, 2] > 200 > 50 > decoded[-2, 8, 2]
+
+
+def test_a_large_colour_profile_is_no_fault(tmp_path):
+    image = noise('a').astype(np.uint8)
+    Image.fromarray(image).save(tmp_path / 'a.png', icc_profile=bytes(3_000_000))
+    assert np.array_equal(read_image(str(tmp_path / 'a.png')), image[..., ::-1])
+
+
+def test_a_large_jpeg_is_decoded_no_smaller_than_asked(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    write(tmp_path, 'train/b/1.png', 'test/b/1.png', files={'train/a/1.jpg': ''})
+    Image.new('RGB', (800, 600)).save(tmp_path / 'train/a/1.jpg', exif=exif)
+    info = UserImages(tmp_path).get_data_info(0)
+    shapes = [LoadImage(min_side=side)(dict(info))['img_shape'] for side in (None, 301, 300, 150, 20)]
+    assert shapes == [(800, 600), (800, 600), (400, 300), (200, 150), (100, 75)]
+    assert UserImages(tmp_path).image_sizes().tolist() == [[800, 600], [12, 12]]

@@ -27,6 +27,8 @@ class Columns:
         self._keys = [{name_key(value) for value in set(values) - MISSING_LABELS} for values in self._values]
         self._free = [index for index in range(len(table.titles)) if index != table.image]
         self.notes: list[str] = []
+        #: The title of the class column, where it was only the one candidate.
+        self.guess: str | None = None
 
     def _titled(self, title: str) -> int | None:
         titles = self._table.titles
@@ -76,10 +78,15 @@ class Columns:
                 )
         return None
 
-    def classes(self, may_be_unique: bool) -> tuple[str, list[str]] | None:
-        """How the class is given, in words, and each row's. ``may_be_unique``: one row a class is plausible."""
+    def classes(self, may_be_unique: bool, known: set[str]) -> tuple[str, list[str]] | None:
+        """How the class is given, in words, and each row's.
+
+        Args:
+            may_be_unique: whether one row a class is plausible.
+            known: the titles of the class column in the data's other files.
+        """
         titles = self._table.titles
-        for usual in _CLASS_TITLES:
+        for usual in (*_CLASS_TITLES, set(map(squashed, known)) if self._table.has_header else ()):
             if named := [index for index in self._free if squashed(titles[index]) in usual and self._keys[index]]:
                 return self._single(self._agreed(named))
         block = self._block()
@@ -91,7 +98,11 @@ class Columns:
             repeating = [index for index in candidates if index > self._table.image or len(titles) > 2]
         if not repeating and len(self._free) == 1 and len(self._keys[self._free[0]]) == 1:
             repeating = [index for index in self._free if squashed(titles[index]) not in _NOT_CLASSES]
-        return self._single(self._agreed([*repeating, *block])) if repeating else None
+        if not repeating:
+            return None
+        index = self._agreed([*repeating, *block])
+        self.guess = titles[index] if self._table.has_header else None
+        return self._single(index)
 
     def _is_candidate(self, index: int) -> bool:
         title, keys = self._table.titles[index], self._keys[index]

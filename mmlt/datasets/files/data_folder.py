@@ -68,8 +68,9 @@ class DataFolder:
     """``docs/data.md`` has the rules.
 
     Args:
-        classes: the class names in label order, where they are not to come from the data or from ``record``.
-        record: that of a trained model, whose classes, decoding and hold-out then apply.
+        classes: the class names in label order, where they are not to come from the data.
+        record: that of a trained model, whose decoding and hold-out then apply.
+        earlier: that of the model that a new run starts from. Nothing that it was trained on is held out.
     """
 
     def __init__(
@@ -79,16 +80,17 @@ class DataFolder:
         skip_bad: bool = False,
         class_pairs: str | None = None,
         record: RunRecord | None = None,
+        earlier: RunRecord | None = None,
     ) -> None:
-        self.layout, self.record, self._skip_bad = layout, record, skip_bad
-        self.naming = Classes(layout, (record and record.classes) or classes, class_pairs)
+        self.layout, self._record, self._earlier, self._skip_bad = layout, record, earlier, skip_bad
+        self.naming = Classes(layout, classes, class_pairs)
         self.classes = self.naming.names
         self.entries = layout.entries
         #: Why rows and files were left out, by heading.
         self.faults: dict[str, list[str]] = defaultdict(list)
         #: How the hold-out came about, or empty where the data has its own evaluation split.
         self.draw = ''
-        self.is_announced = False
+        self.is_all_alike = self.is_announced = False
         self._stored: dict[str, Images] = {}
         if record and record.version == 1 and (then := format1_splits(layout, self.naming.label, record.class_counts)):
             self.entries = then[0]
@@ -123,8 +125,10 @@ class DataFolder:
 
     @cached_property
     def decoding(self) -> dict:
-        if self.record:
-            return dict(self.record.decoding)
+        if self._record:
+            return dict(self._record.decoding)
+        if self._earlier and self._earlier.version:
+            return dict(self._earlier.decoding)
         return decoding_for(self.stored(next(iter(self.entries))).facts)
 
     @property
@@ -137,7 +141,7 @@ class DataFolder:
         read = {split: self._read(split, faults) for split in splits if split not in self._stored}
         if not read:
             return
-        if self.record is None:
+        if self._record is None:
             self._refuse_unusable(read, faults)
         for split, images in read.items():
             if not images.entries:
@@ -196,35 +200,40 @@ class DataFolder:
                 )
 
     def _hold_out(self, images: Images) -> None:
-        record, root = self.record or RunRecord(), self.layout.source.path
+        record, root = self._record or self._earlier or RunRecord(), self.layout.source.path
         is_trained = np.isin(images.digests, record.trained)
         held = np.isin(images.digests, record.held_out) & ~is_trained
-        self.draw = f'found among the {len(record.held_out):,} that the model was trained without'
-        if not held.any():
-            held = hold_out(images.labels, images.groups(), images.digests)
-            self.draw = 'a fifth of each class, with copies, look-alikes and groups on one side'
-            declared = images.declared_groups()
-            if (
-                held.mean() < HELD_OUT_SHARE / 4
-                and (plain := hold_out(images.labels, declared, images.digests)).mean() > 2 * held.mean()
-            ):
-                # Where whole classes look the same, likeness tells classes apart, and not objects.
-                held, images.known_groups = plain, declared
-                self.draw = 'a fifth of each class. Nearly all images of a class look alike, so the score may flatter'
-            if not held.any():
-                raise UsageError(
-                    f'No class in {root} has two different images in different groups, so none can be held out. '
-                    'Add images, or a test folder.'
-                )
-            held &= ~is_trained
+        self.draw = f'of the {len(record.held_out):,} that the model was trained without'
+        if self._earlier and not (is_trained | held).all():
+            held = self._draw(images, is_trained, first=held)  # a new run on more images scores some of those too
+        elif not held.any():
+            held = self._draw(images, np.zeros_like(held), first=held) & ~is_trained
             self.draw += ', less those that the model was trained on' if is_trained.any() else ''
-        if not held.any():
+        if not held.any() and is_trained.any():
             raise UsageError(
                 f'The model was trained on every image that {root} could hold out. Restore the held-out images, or put '
                 'new ones in DIR/test and pass --data DIR.'
             )
+        if not held.any():
+            raise UsageError(
+                f'No class in {root} has two different images in different groups, so none can be held out. '
+                'Add images, or a test folder.'
+            )
         self._stored = {'train': images.subset(~held), 'test': images.subset(held)}
         self.entries = {split: part.entries for split, part in self._stored.items()}
+
+    def _draw(self, images: Images, barred: np.ndarray, first: np.ndarray) -> np.ndarray:
+        lots = np.where(first, np.iinfo(np.int64).min, images.digests)
+        held = hold_out(images.labels, images.groups(), lots, barred)
+        self.draw = 'about a fifth of each class; copies, look-alikes and groups stay on one side'
+        if held.mean() < HELD_OUT_SHARE / 4:
+            # Where whole classes look the same, likeness tells classes apart, and not objects.
+            declared = images.declared_groups()
+            plain = hold_out(images.labels, declared, lots, barred)
+            if plain.sum() > 2 * held.sum():
+                held, images.known_groups, self.is_all_alike = plain, declared, True
+                self.draw = 'about a fifth of each class; whole classes look alike, so look-alikes are on both sides'
+        return held
 
     def _keep_the_runs_hold_out(self, record: RunRecord) -> None:
         """A split that was made after training, or that format 1 did not see, may hold the training images."""
@@ -237,10 +246,8 @@ class DataFolder:
 
     def leaks(self, split: str) -> dict[int, tuple[str, str]]:
         """For the rows of an evaluation split that training gives away: how, and which image does."""
-        images, found = self.stored(split), {}
-        if self.record:
-            trained = np.flatnonzero(np.isin(images.digests, self.record.trained))
-            found = dict.fromkeys(trained.tolist(), ('a copy', 'an image that the model was trained on'))
+        images = self.stored(split)
+        found: dict[int, tuple[str, str]] = {}
         if 'train' not in self.entries:
             return found
         training = self._stored.get('train') or self._read('train', defaultdict(list), known_only=True)
@@ -252,9 +259,9 @@ class DataFolder:
             if digest in by_digest:
                 found[row] = 'a copy', by_digest[digest]
             elif entry.group in by_group:
-                found.setdefault(row, ('a --group mate', by_group[entry.group]))
+                found[row] = 'a --group mate', by_group[entry.group]
             elif alike[row] >= 0:
-                found.setdefault(row, ('a look-alike', training.entries[alike[row]].path))
+                found[row] = 'a look-alike', training.entries[alike[row]].path
         return found
 
 

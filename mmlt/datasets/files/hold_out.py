@@ -12,8 +12,8 @@ def quotas(counts: np.ndarray) -> np.ndarray:
     return np.minimum(np.ceil(counts * HELD_OUT_SHARE - 1e-9), counts - 1).astype(np.int64)
 
 
-def hold_out(labels: np.ndarray, groups: np.ndarray, lots: np.ndarray) -> np.ndarray:
-    """A mask of about a fifth of each class, in whole groups.
+def hold_out(labels: np.ndarray, groups: np.ndarray, lots: np.ndarray, barred: np.ndarray | None = None) -> np.ndarray:
+    """A mask of about a fifth of each class, in whole groups that have no ``barred`` row.
 
     Groups are drawn in the order of their lowest lot. With digests as lots, the draw survives renamed and moved
     files, and a new image moves few others across. The rarest class draws first, as it has the least choice.
@@ -29,10 +29,11 @@ def hold_out(labels: np.ndarray, groups: np.ndarray, lots: np.ndarray) -> np.nda
             groups_of[label].append(group)
     total, quota, held = counts.tolist(), quotas(counts).tolist(), [0] * len(counts)
     drawn: set[int] = set()
+    closed = set() if barred is None else set(groups[barred].tolist())
 
     def cost(group: int) -> float:
         """How much further the group would take its classes from their quotas."""
-        if group in drawn or any(held[label] + size == total[label] for label, size in contents[group].items()):
+        if group in closed or any(held[label] + size == total[label] for label, size in contents[group].items()):
             return np.inf
         return sum(
             (abs(held[label] + size - quota[label]) - abs(held[label] - quota[label])) / total[label]
@@ -41,6 +42,7 @@ def hold_out(labels: np.ndarray, groups: np.ndarray, lots: np.ndarray) -> np.nda
 
     def draw(group: int) -> None:
         drawn.add(group)
+        closed.add(group)
         for label, size in contents[group].items():
             held[label] += size
 

@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .ambiguous import Ambiguous
 from .columns import SEVERAL, Columns
 from .finder import Finder
 from .label_table import Table, TableReader
@@ -38,7 +40,10 @@ class Entry:
 
 @dataclass(eq=False)
 class LabelFile:
-    """``how`` says where its classes come from, and is empty for a list of bare paths."""
+    """``how`` says where its classes come from, and is empty for a list of bare paths.
+
+    ``guess`` is the title of a class column that has no usual name. ``doubt`` says that there are several such.
+    """
 
     path: Path
     titles: list[str]
@@ -48,6 +53,8 @@ class LabelFile:
     has_groups: bool = False
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    guess: str | None = None
+    doubt: Ambiguous | None = None
 
     @property
     def unit(self) -> str:
@@ -57,12 +64,17 @@ class LabelFile:
     def is_list(self) -> bool:
         return self.path.suffix.lower() == '.txt'
 
+    def drop_classes(self) -> None:
+        self.how, self.guess, self.doubt = '', None, None
+        for entry in self.entries:
+            entry.name = None
+
     def class_keys(self) -> set[str]:
         return set(map(name_key, {entry.name or '' for entry in self.entries} - MISSING_LABELS))
 
 
 def read_label_file(
-    path: Path, finder: Finder, split: str | None, label: str | None, group: str | None
+    path: Path, finder: Finder, split: str | None, label: str | None, group: str | None, known: Collection[str] = ()
 ) -> LabelFile | None:
     """None for a file that leads to no images, or that holds predictions."""
     if re.search('submission', path.stem, re.IGNORECASE) and finder.tree.walked:
@@ -74,11 +86,16 @@ def read_label_file(
     chosen = columns.named_classes(label) if label else None
     groups = columns.take(group) if group else None
     splits = columns.splits()
+    doubt = None
     if not label:
         in_folders = len({value.replace('\\', '/').rpartition('/')[0] for value in table.column(table.image)}) > 1
-        chosen = columns.classes(may_be_unique=split not in (None, 'train') or (count < 20 and not in_folders))
+        try:
+            chosen = columns.classes(split not in (None, 'train') or (count < 20 and not in_folders), set(known))
+        except Ambiguous as error:
+            doubt = error
     how, names = chosen or ('', None)
     file = LabelFile(path, table.titles, split, how, splits is not None, groups is not None, notes=columns.notes)
+    file.guess, file.doubt = columns.guess, doubt
     names = names and _tidy_names(names, table, file.is_list)
     for row, (line, _) in enumerate(table.records):
         entry = Entry('', names[row] if names else None, splits[row] if splits else split, file, line)

@@ -72,6 +72,8 @@ class Layout:
         for root, walk in searches:
             finder = self._look(root, walk)
             file = read_label_file(path, finder, None, self.source.label, self.source.group)
+            if file and file.doubt:
+                raise file.doubt
             if file and (walk or 2 * sum(bool(entry.path) for entry in file.entries) > len(file.entries)):
                 return finder, [file]
         raise UsageError(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from mmengine.dist import is_main_process
@@ -13,8 +14,10 @@ from mmengine.dist import is_main_process
 from ...host.safe_loading import peek
 from ...record import RunRecord
 from . import cache
+from .classes import Classes
 from .data_folder import DataFolder, describe_faults
 from .layout import Layout, Source
+from .names import name_key
 from .summary import summary
 
 #: In the data set's ``metainfo``, and so in checkpoints that were trained without mmlt's runner and hooks.
@@ -27,58 +30,73 @@ def source_of(path: str | Path, label: str | None, group: str | None, exclude: s
     return Source(os.path.abspath(Path(path).expanduser()), label, group, patterns)  # noqa: PTH100
 
 
+class Options(NamedTuple):
+    """Those of ``UserImages`` that apply to a layout once it is read."""
+
+    classes: tuple[str, ...] = ()
+    skip_bad: bool = False
+    class_pairs: str | None = None
+    checkpoint: str | None = None
+    started_from: str | None = None
+
+
 class _Opened:
-    def __init__(self, options: tuple) -> None:
-        source, classes, skip_bad, class_pairs, checkpoint = self._options = options
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source, self._options = source, options
         started = time.time_ns()
         layout = Layout(source)
-        listed = [entry.path for file in layout.files for entry in file.entries if entry.path]
-        tree, named = layout.tree, (source.path, layout.tree.root, layout.names_file, class_pairs, checkpoint)
-        self._watched = list(
-            {*tree.visited, *tree.images, *tree.others, *listed, *(str(path) for path in named if path)}
-        )
+        tree, listed = layout.tree, [entry.path for file in layout.files for entry in file.entries]
+        named = map(str, filter(None, (source.path, tree.root, layout.names_file, *options[2:], *listed)))
+        self._watched = list({*tree.visited, *tree.images, *tree.others, *named})
         self._stamps = cache.stamps(self._watched, started)
-        record, classes = _followed(checkpoint, classes) if checkpoint else (None, classes)
-        self.folder = DataFolder(layout, classes, skip_bad, class_pairs, record)
+        self.folder = _folder(layout, options)
 
-    def serves(self, options: tuple) -> bool:
-        """Naming the classes that the folder gave changes nothing."""
-        classes = options[1] or None
-        is_same = options[:1] + options[2:] == self._options[:1] + self._options[2:]
-        is_same = is_same and (classes == self._options[1] or classes == self.folder.classes)
-        return (
-            is_same
-            and cache.UNSETTLED not in self._stamps
-            and np.array_equal(self._stamps, cache.stamps(self._watched))
-        )
+    def serves(self, source: Source, options: Options) -> bool:
+        # Naming the classes that the folder gave changes nothing.
+        if source != self._source or options not in (
+            self._options,
+            self._options._replace(classes=self.folder.classes),
+        ):
+            return False
+        return cache.UNSETTLED not in self._stamps and np.array_equal(self._stamps, cache.stamps(self._watched))
 
 
-def _followed(checkpoint: str, classes: tuple[str, ...] | None) -> tuple[RunRecord | None, tuple[str, ...] | None]:
-    """A config without mmlt's runner and hooks writes no record, but the checkpoint shows which mmlt read its data."""
+def _folder(layout: Layout, options: Options) -> DataFolder:
+    classes, skip_bad, pairs, checkpoint, started_from = options
+    if not (checkpoint or started_from):
+        return DataFolder(layout, classes, skip_bad, pairs)
+    record, has_no_record = _record_in(checkpoint or str(started_from))
+    if checkpoint:
+        classes = record.classes or classes
+        return DataFolder(layout, classes, skip_bad, pairs, None if has_no_record else record)
+    # A new run on the same classes is a second stage. On others, the first model is only a pretrained network.
+    own = Classes(layout, classes, pairs).names
+    if sorted(map(name_key, own)) != sorted(map(name_key, record.classes)):
+        return DataFolder(layout, classes, skip_bad, pairs, earlier=replace(record, version=0))
+    if record.version == 1:
+        return DataFolder(layout, classes or record.classes, skip_bad, pairs, record)
+    return DataFolder(layout, classes or record.classes, skip_bad, pairs, earlier=record)
+
+
+def _record_in(checkpoint: str) -> tuple[RunRecord, bool]:
+    """Also whether it was trained on data as it is read today, but by the host alone, which writes no record."""
     contents = peek(checkpoint)
     record, meta = RunRecord.of(contents), contents.get('meta') or {}
     if record.version == 0 and DRAWN_BY_CONTENT in (meta.get('dataset_meta') or {}):
-        return None, record.classes
+        return record, True
     if record.version == 0 and "'UserImages'" in str(meta.get('cfg')):
-        return replace(record, version=1), classes
-    return record, classes
+        record = replace(record, version=1)
+    return record, False
 
 
 _last: list[_Opened] = []
 _said: set[str] = set()
 
 
-def open_folder(
-    source: Source,
-    classes: Sequence[str] | None = None,
-    skip_bad: bool = False,
-    class_pairs: str | None = None,
-    checkpoint: str | None = None,
-) -> DataFolder:
-    options = (source, tuple(classes) if classes else None, skip_bad, class_pairs, checkpoint)
-    if not (_last and _last[0].serves(options)):
+def open_folder(source: Source, options: Options) -> DataFolder:
+    if not (_last and _last[0].serves(source, options)):
         _last.clear()
-        _last.append(_Opened(options))
+        _last.append(_Opened(source, options))
     return _last[0].folder
 
 

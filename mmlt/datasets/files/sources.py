@@ -9,7 +9,7 @@ from .finder import Finder
 from .label_file import LabelFile, read_label_file, split_of_file
 from .label_table import TABLE_SUFFIXES
 from .limits import MAX_CLASSES
-from .names import name_key, normal_name, some, whole_number
+from .names import name_key, normal_name, some, split_mentioned, whole_number
 from .tables import open_text
 
 CLASS_NAME_FILES = ('classes.txt', 'class_names.txt', 'classnames.txt')
@@ -21,15 +21,35 @@ def label_files(finder: Finder, places: dict[str, Place], label: str | None, gro
     paths = [Path(path) for path in tree.others if path.lower().endswith(TABLE_SUFFIXES)]
     # Very many in a folder describe an image each, as YOLO's do.
     crowd = Counter((path.parent, path.suffix) for path in paths)
-    files = []
-    for path in paths:
-        split = split_of_file(path, tree.root) or _split_beside(path, finder, places)
-        is_side_file = crowd[path.parent, path.suffix] > _MOST_TABLES_A_FOLDER and not split_of_file(
-            path, str(path.parent)
-        )
-        if not is_side_file and path.name.lower() not in CLASS_NAME_FILES:
-            files.append(read_label_file(path, finder, split, label, group))
-    return _without_placeholders([file for file in files if file and file.entries], places)
+    splits = {
+        path: split_of_file(path, tree.root) or _split_beside(path, finder, places)
+        for path in paths
+        if path.name.lower() not in CLASS_NAME_FILES
+        and (crowd[path.parent, path.suffix] <= _MOST_TABLES_A_FOLDER or split_mentioned(path.stem))
+    }
+    files: list[LabelFile] = []
+    for path in sorted(splits, key=lambda path: splits[path] != 'train'):
+        known = [file.guess for file in files if file.guess and file.split == 'train']
+        if (file := read_label_file(path, finder, splits[path], label, group, known)) and file.entries:
+            files.append(file)
+    _demote_side_tables(files)
+    return _without_placeholders(files, places)
+
+
+def _demote_side_tables(files: list[LabelFile]) -> None:
+    """A table of ages and sites gives no classes where another file plainly does."""
+    labelled = [file for file in files if len(file.class_keys()) > 1]
+    plain = [file for file in labelled if not file.guess] or [file for file in labelled if file.split == 'train']
+    classes = set().union(*(file.class_keys() for file in plain))
+    for file in files:
+        if plain and file not in plain and (file.doubt or file.guess):
+            is_feature = any(file.guess in other.titles and file.guess != other.guess for other in plain)
+            # Training's own table is never passed over for that of another split.
+            is_main = file.split == 'train' and not any(other.split in (None, 'train') for other in plain)
+            if not is_main and (is_feature or classes.isdisjoint(file.class_keys())):
+                file.drop_classes()
+        if file.doubt:
+            raise file.doubt
 
 
 def _split_beside(path: Path, finder: Finder, places: dict[str, Place]) -> str | None:
@@ -53,9 +73,7 @@ def _without_placeholders(files: list[LabelFile], places: dict[str, Place]) -> l
         for file in constant:
             if file.split is None and not file.has_groups:
                 file.entries = []
-            file.how = ''
-            for entry in file.entries:
-                entry.name = None
+            file.drop_classes()
     return [file for file in files if file.entries]
 
 
