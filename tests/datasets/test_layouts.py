@@ -133,6 +133,17 @@ LAYOUTS = {
             'X_Training_Metadata.csv': rows('image,age,site', 'p{i},{n},s{n}') + 'p0,1,s0',
         },
     ),
+    'boxes in each class': (
+        'train/{c}/images/p{i}.png',
+        'val/images/t{i}.png',
+        {
+            'train/ash/ash_boxes.txt': 'p0.png\t0\t5\np1.png\t0\t6\np2.png\t1\t6\n',
+            'val/val_annotations.txt': rows('', 't{i}.png\t{c}\t0\t9', TEST).replace('0\t9', '1\t9', 1),
+        },
+    ),
+    'a file for each image': ('train/{c}/{i}.png', None, {f'train/boxes/{i}.txt': f'{i} 0.5 1' for i in range(9)}),
+    'class ids that match stems': ('{c}/{i}.png', None, {'names.csv': 'id,name\n0,a\n1,b\n2,c\n'}),
+    'counts of a split': ('train/{c}/{i}.png', None, {'train_counts.csv': 'class,count\nash,4\nelm,3\noak,2\n'}),
     'a solution file': (
         'train/p{i}.png',
         'test/t{i}.png',
@@ -179,7 +190,7 @@ def test_layouts_give_every_image_its_class(tmp_path, name):
 def test_an_unlabelled_test_set_is_set_aside(tmp_path, place, files, capsys):
     expected = dict(zip(each('train/{c}/p{i}.png'), TRAIN))
     assert read(write(tmp_path, *expected, *each(place, TEST), files=files)) == (expected, {})
-    assert capsys.readouterr().err.count('Left out: 3 images that are unlabelled') == 1
+    assert capsys.readouterr().err.count('Left out: 3 images with no label') == 1
 
 
 @pytest.mark.parametrize('names', [('bus', 'train'), ('invalid', 'valid'), ('test tube', 'train station', 'x')])
@@ -208,6 +219,12 @@ def test_a_missing_file_is_not_taken_from_another_folder(tmp_path):
     table = rows('image,label', 'train/p{i}.png,{c}') + 'train/t0.png,ash\nt1.png,ash\n'
     write(tmp_path, *each('train/p{i}.png'), *each('test/t{i}.png', TEST), files={'train.csv': table})
     with pytest.raises(UsageError, match=r'no image: 2\n.*line 11.*\n.*line 12'):
+        UserImages(tmp_path)
+
+
+def test_a_first_row_with_no_image_is_not_the_header(tmp_path):
+    write(tmp_path, *each(FLAT), files={'a.csv': rows('image,tree\ngone,fir', 'p{i},{c}')})
+    with pytest.raises(UsageError, match="line 2: there is no image 'gone'"):
         UserImages(tmp_path)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import UsageError
+from ...text import printable
 from .label_file import Entry
 from .layout import Layout
 from .limits import MAX_CLASSES
@@ -144,7 +145,7 @@ class Classes:
 
     def unknown(self, entries: list[Entry]) -> UsageError:
         names = list(dict.fromkeys(repr(entry.name) for entry in entries))
-        where = entries[0].where or f'{entries[0].path}: '
+        where = printable(entries[0].where or f'{entries[0].path}: ')
         if not self._is_given:
             return UsageError(
                 f'{where}the {len(self.names)} classes of {self._layout.names_file} do not include {some(names)}. '

@@ -2,6 +2,7 @@
 
 import re
 from itertools import groupby
+from typing import NamedTuple
 
 from .ambiguous import Ambiguous
 from .label_table import Table
@@ -16,6 +17,13 @@ _NOT_CLASSES = {'width', 'height', 'size', 'bytes', 'channels', 'format', 'fold'
 _FLAGS = {'0': False, '1': True, 'false': False, 'true': True, 'no': False, 'yes': True}
 #: Starts the class of a row that has several.
 SEVERAL = '\0'
+
+
+class Known(NamedTuple):
+    """What the training split has shown: the titles of its class column, and the keys of its classes."""
+
+    titles: frozenset[str] = frozenset()
+    classes: frozenset[str] = frozenset()
 
 
 class Columns:
@@ -78,21 +86,17 @@ class Columns:
                 )
         return None
 
-    def classes(self, may_be_unique: bool, known: set[str]) -> tuple[str, list[str]] | None:
-        """How the class is given, in words, and each row's.
-
-        Args:
-            may_be_unique: whether one row a class is plausible.
-            known: the titles of the class column in the data's other files.
-        """
+    def classes(self, may_be_unique: bool, known: Known) -> tuple[str, list[str]] | None:
+        """How the class is given, in words, and each row's. ``may_be_unique``: one row a class is plausible."""
         titles = self._table.titles
-        for usual in (*_CLASS_TITLES, set(map(squashed, known)) if self._table.has_header else ()):
+        for usual in (*_CLASS_TITLES, set(map(squashed, known.titles)) if self._table.has_header else ()):
             if named := [index for index in self._free if squashed(titles[index]) in usual and self._keys[index]]:
                 return self._single(self._agreed(named))
         block = self._block()
         candidates = [index for index in self._free if index not in block and self._is_candidate(index)]
         if len(block) > 2 or (block and not candidates):
             return self._one_hot(block)
+        candidates = [index for index in candidates if self._keys[index] <= known.classes] or candidates
         repeating = [index for index in candidates if len(self._keys[index]) < len(self._table.records)]
         if not repeating and may_be_unique:
             repeating = [index for index in candidates if index > self._table.image or len(titles) > 2]

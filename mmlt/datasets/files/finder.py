@@ -39,6 +39,13 @@ class Finder:
             found[name_key(_stem(path.rpartition('/')[2]))].append(path)
         return found
 
+    def has_stem(self, stem: str) -> bool:
+        return name_key(stem) in self._by_stem or (is_image_name(stem) and name_key(_stem(stem)) in self._by_stem)
+
+    def count_in(self, split: str | None) -> int:
+        """How many images lie in a split's folders, or else in all."""
+        return (split and sum(place.split == split for place in self._places.values())) or len(self._places)
+
     def find_all(
         self, values: Sequence[str], folder: str, split: str | None, names: Sequence[str | None] = ()
     ) -> list[list[str]]:
@@ -98,6 +105,8 @@ class Finder:
                 path.endswith(f'/{value}'),
                 split is not None and self._split_of(path) == split,
                 path.startswith(f'{folder}/'),
+                path.endswith(f'/{split}/{value}'),
+                split == 'val' and self._split_of(path) == 'train',
                 name is not None and name_key(path.split('/')[-2]) == name_key(name),
                 path == f'{self.tree.root}/images/{value}',
                 path.rpartition('/')[2].startswith(value.rpartition('/')[2]),

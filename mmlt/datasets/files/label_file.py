@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .ambiguous import Ambiguous
-from .columns import SEVERAL, Columns
+from .columns import SEVERAL, Columns, Known
 from .finder import Finder
 from .label_table import Table, TableReader
 from .names import MISSING_LABELS, SPLITS, name_key, normal_name, some, split_mentioned, split_named, whole_number
@@ -74,7 +73,7 @@ class LabelFile:
 
 
 def read_label_file(
-    path: Path, finder: Finder, split: str | None, label: str | None, group: str | None, known: Collection[str] = ()
+    path: Path, finder: Finder, split: str | None, label: str | None, group: str | None, known: Known | None = None
 ) -> LabelFile | None:
     """None for a file that leads to no images, or that holds predictions."""
     if re.search('submission', path.stem, re.IGNORECASE) and finder.tree.walked:
@@ -88,9 +87,8 @@ def read_label_file(
     splits = columns.splits()
     doubt = None
     if not label:
-        in_folders = len({value.replace('\\', '/').rpartition('/')[0] for value in table.column(table.image)}) > 1
         try:
-            chosen = columns.classes(split not in (None, 'train') or (count < 20 and not in_folders), set(known))
+            chosen = columns.classes(_may_be_unique(table, split), known or Known())
         except Ambiguous as error:
             doubt = error
     how, names = chosen or ('', None)
@@ -103,6 +101,14 @@ def read_label_file(
         file.entries.append(entry)
     _find_images(file, table, finder)
     return file
+
+
+def _may_be_unique(table: Table, split: str | None) -> bool:
+    """Whether a column with no repeats may be the class, and not an id or a caption."""
+    if split not in (None, 'train') or (not table.has_header and table.path.suffix.lower() == '.txt'):
+        return True
+    folders = {value.replace('\\', '/').rpartition('/')[0] for value in table.column(table.image)}
+    return len(table.records) < 20 and (len(folders) == 1 or not table.has_header)
 
 
 def split_of_file(path: Path, root: str) -> str | None:

@@ -9,7 +9,7 @@ from .ambiguous import Ambiguous
 from .finder import Finder
 from .images import IMAGE_SUFFIXES, is_image_name
 from .json_rows import read_json
-from .names import words
+from .names import split_mentioned, split_named, whole_number, words
 from .tables import SPACED, Record, delimiters_by_fit, read_records, split_lines
 
 JSON_SUFFIXES = ('.json', '.jsonl', '.ndjson')
@@ -41,6 +41,10 @@ def _is_image_title(title: str) -> bool:
     return not _IMAGE_WORDS.isdisjoint(words(title))
 
 
+def is_named_for_labels(path: Path) -> bool:
+    return bool(split_mentioned(path.stem) or {'labels', 'list', 'metadata', 'annotations'} & set(words(path.stem)))
+
+
 class TableReader:
     """Opens one file. ``split`` is the one that its name or folder gives."""
 
@@ -59,7 +63,7 @@ class TableReader:
         try:
             titles, records = read_json(self._path)
         except ValueError:
-            if self._split or any(f'{suffix}"' in text.lower() for suffix in IMAGE_SUFFIXES):
+            if is_named_for_labels(self._path) or any(f'{suffix}"' in text.lower() for suffix in IMAGE_SUFFIXES):
                 raise
             return None
         image = self._image_column(_spread(records), titles)
@@ -90,8 +94,7 @@ class TableReader:
 
     def _is_prose(self) -> bool:
         """Whether it may be a README that mentions an image."""
-        named = self._split or {'labels', 'list'} & set(words(self._path.stem))
-        return self._path.suffix.lower() == '.txt' and not named
+        return self._path.suffix.lower() == '.txt' and not is_named_for_labels(self._path)
 
     def _find(self, values: Sequence[str]) -> list[list[str]]:
         return self._finder.find_all(values, str(self._path.parent), self._split)
@@ -109,18 +112,22 @@ class TableReader:
         records = [(line, cells) for line, cells in records if not _is_comment(cells)]
         sample = _spread(records)
         first_line = min(self._reached(sample)[image].values(), default=0)
-        start = sum(line < first_line for line, _ in records)
         below = {pair for line, cells in sample if line >= first_line for pair in enumerate(cells) if pair[1]}
-        while start and _is_data(records[start - 1][1], image, below):
-            start -= 1
-        width = max(len(cells) for _, cells in records[start : start + 20])
+        start = next(
+            (row for row, (line, cells) in enumerate(records) if line >= first_line or _is_data(cells, image, below)), 0
+        )
+        least = min(2, max((sum(map(bool, cells)) for _, cells in records[start : start + 20]), default=0))
+        # pandas and R give their index no title, so a header may have one title less than it has columns.
         headers = [
-            cells for _, cells in records[:start] if len(cells) > image and sum(map(bool, cells)) >= min(2, width)
+            row
+            for row, (_, cells) in enumerate(records[:start])
+            if len(cells) > image and sum(map(bool, cells)) + (not cells[0]) >= least
         ]
-        if start and not headers and len(last := records[start - 1][1]) > 1 and not last[0]:
-            headers = [last]  # pandas and R give their index no title
-        titles = headers[-1] if headers else []
-        return titles, [record for record in records[start:] if record[1] != titles]
+        if not headers:
+            return [], records[start:]
+        header = max(headers, key=lambda row: (_is_image_title(records[row][1][image]), row))
+        titles = records[header][1]
+        return titles, [record for record in records[header + 1 :] if record[1] != titles]
 
     def _image_column(self, sample: list[Record], titles: list[str]) -> int | None:
         reached = self._reached(sample)
@@ -156,9 +163,14 @@ class TableReader:
         """A table of counts may match ``5.jpg`` by chance, so bare stems must reach most of the images."""
         values = set(table.column(table.image))
         title = table.titles[table.image] if table.image < len(table.titles) else ''
-        if self._split or _is_image_title(title) or any(is_image_name(value) or '/' in value for value in values):
+        if split_named(self._path.stem) or any(is_image_name(value) or '/' in value for value in values):
             return True
-        return 2 * sum(len(found) == 1 for found in self._find(list(values))) >= min(len(self._finder.tree.images), 200)
+        if _is_image_title(title) and (self._split or None in map(whole_number, values)):
+            return True
+        reached = sum(len(found) == 1 for found in self._find(list(values)))
+        if self._split and not table.has_header and reached == len(table.records):
+            return True
+        return 2 * reached >= min(self._finder.count_in(self._split), 2000)
 
 
 def _is_comment(cells: list[str]) -> bool:

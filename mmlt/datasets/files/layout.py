@@ -104,6 +104,8 @@ class Layout:
                 taken.update(entry.path for entry in entries if entry.path)
         if 'eval' in joined and (free := [split for split in ('val', 'test') if split not in joined]):
             joined[free[0]] = joined.pop('eval')
+        if self.is_file and len(joined) == 1:
+            return {'train': joined.popitem()[1]}
         self._refuse_folds(joined)
         return {split: joined[split] for split in SPLITS if split in joined}
 

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
+from ...text import printable
+
 SPLITS = ('train', 'val', 'test')
 #: ``eval`` stands for whichever of val and test the data lacks.
 _SPLIT_WORDS = {
@@ -95,5 +97,5 @@ def split_folders(names: Collection[str]) -> dict[str, str]:
 
 def some(items: Collection[object], most: int = 5) -> str:
     """The first few, for a message."""
-    shown = ', '.join(str(item)[:100] for item, _ in zip(items, range(most)))
+    shown = ', '.join(printable(str(item)[:100]) for item, _ in zip(items, range(most)))
     return shown if len(items) <= most else f'{shown} and {len(items) - most:,} more'

@@ -1,39 +1,55 @@
 """Find the label files of a data folder."""
 
-from collections import Counter
 from pathlib import Path
 
 from ...errors import UsageError
 from .class_folders import Place
+from .columns import Known
 from .finder import Finder
 from .label_file import LabelFile, read_label_file, split_of_file
-from .label_table import TABLE_SUFFIXES
+from .label_table import TABLE_SUFFIXES, is_named_for_labels
 from .limits import MAX_CLASSES
-from .names import name_key, normal_name, some, split_mentioned, whole_number
+from .names import name_key, normal_name, some, whole_number
 from .tables import open_text
 
 CLASS_NAME_FILES = ('classes.txt', 'class_names.txt', 'classnames.txt')
-_MOST_TABLES_A_FOLDER = 100
 
 
 def label_files(finder: Finder, places: dict[str, Place], label: str | None, group: str | None) -> list[LabelFile]:
     tree = finder.tree
     paths = [Path(path) for path in tree.others if path.lower().endswith(TABLE_SUFFIXES)]
-    # Very many in a folder describe an image each, as YOLO's do.
-    crowd = Counter((path.parent, path.suffix) for path in paths)
     splits = {
         path: split_of_file(path, tree.root) or _split_beside(path, finder, places)
         for path in paths
-        if path.name.lower() not in CLASS_NAME_FILES
-        and (crowd[path.parent, path.suffix] <= _MOST_TABLES_A_FOLDER or split_mentioned(path.stem))
+        if path.name.lower() not in CLASS_NAME_FILES and not _describes_one_image(path, finder)
     }
     files: list[LabelFile] = []
+    known = Known(
+        classes=frozenset(
+            name_key(place.name) for place in set(places.values()) if place.split == 'train' and place.name
+        )
+    )
     for path in sorted(splits, key=lambda path: splits[path] != 'train'):
-        known = [file.guess for file in files if file.guess and file.split == 'train']
-        if (file := read_label_file(path, finder, splits[path], label, group, known)) and file.entries:
+        file = read_label_file(
+            path, finder, splits[path], label, group, known if splits[path] not in (None, 'train') else None
+        )
+        if file and file.entries and not _is_note_on_a_class(file, places):
             files.append(file)
+            if file.split == 'train' and file.how:
+                known = Known(known.titles | {file.guess} if file.guess else known.titles, frozenset(file.class_keys()))
     _demote_side_tables(files)
     return _without_placeholders(files, places)
+
+
+def _describes_one_image(path: Path, finder: Finder) -> bool:
+    """As a caption or YOLO's boxes do."""
+    return finder.has_stem(path.stem) and not is_named_for_labels(path)
+
+
+def _is_note_on_a_class(file: LabelFile, places: dict[str, Place]) -> bool:
+    """A file such as ``cat/cat_boxes.txt``, whose columns could otherwise be taken for classes."""
+    folders = {places[entry.path].name for entry in file.entries if entry.path in places}
+    return folders == {file.path.parent.name} and bool(file.doubt) and not is_named_for_labels(file.path)
 
 
 def _demote_side_tables(files: list[LabelFile]) -> None:

@@ -55,13 +55,13 @@ def summary(folder: DataFolder) -> str:
         relative(path).rpartition('/')[0].partition('/')[0] or 'the top folder' for path in unused_images(folder)
     )
     others = unused_files(folder)
-    left_out = {
-        f'images that are unlabelled or in no split, in {some(places, 3)}': places.total(),
-        'rows that repeat an image and its class': len(layout.repeated),
-        'files by --exclude': len(layout.tree.excluded),
-        f'other files ({some(list(map(relative, others)), 3)})': len(others),
-    }
-    lines += [f'Left out: {count:,} {what}' for what, count in left_out.items() if count]
+    left_out = [
+        (places.total(), 'image', f' with no label or no split, in {some(places, 3)}'),
+        (len(layout.repeated), 'repeated row', ''),
+        (len(layout.tree.excluded), 'file', ' by --exclude'),
+        (len(others), 'other file', f' ({some(list(map(relative, others)), 3)})'),
+    ]
+    lines += [f'Left out: {count:,} {what}{"s" * (count > 1)}{why}' for count, what, why in left_out if count]
     lines += [note for file in layout.used_files for note in file.notes] + folder.naming.notes
     lines += [] if layout.used_files else layout.folders.notes
     return '\n  '.join(map(printable, [f'Read {layout.source.path}', *lines]))
