@@ -71,7 +71,7 @@ def _rows(path: Path, names: Names) -> list[tuple[int, str, str]]:
 
 def _is_row(cells: list[str], column: int, names: Names) -> bool:
     has_number = any(_readings(cell) for index, cell in enumerate(cells) if index != column)
-    return has_number and (names.find(cells[column]) >= 0 or (sum(map(bool, cells)) == 2 and bool(cells[column])))
+    return names.find(cells[column]) >= 0 or (has_number and sum(map(bool, cells)) == 2 and bool(cells[column]))
 
 
 def _amount_column(path: Path, records: list[Record], titles: list[str], column: int) -> int:

@@ -43,7 +43,7 @@ def test_classes_that_are_numbers(tmp_path):
         ('a,0,5\nb,0,5', 'line 1'),
         ('class,share\na,0,5\nb,0,5', 'line 2'),
         ('a,1\nb,-1', 'line 2'),
-        ('a,1\nb,nan', 'line 2'),
+        ('class,share\na,nan\nb,1', 'line 2'),
         ('a;0.5\nb;0,5', 'line 2'),
         ('a,30%\nb,70', '% sign'),
         ('a,0\nb,0', 'share of 0'),

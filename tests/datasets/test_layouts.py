@@ -176,6 +176,7 @@ def test_layouts_give_every_image_its_class(tmp_path, name):
         ('test/test/t{i}.png', {}),
         ('test/unknown/t{i}.png', {}),
         ('to predict/t{i}.png', {}),
+        ('train/unlabeled/t{i}.png', {}),
         ('test/t{i}.png', {'test.csv': rows('id,label', 't{i},0', TEST)}),
         ('test/t{i}.png', {'test.csv': rows('id,label', 't{i},', TEST)}),
         ('test/t{i}.png', {'test.txt': rows('', 't{i}.png -1', TEST)}),
@@ -201,15 +202,24 @@ def test_a_class_may_sound_like_a_split(tmp_path, names):
     assert read(write(tmp_path / 'split', *train, *test)) == (train, test)
 
 
+@pytest.mark.parametrize(
+    ('more', 'files'), [(['test/1.png'], {}), ([], {'a.csv': rows('image,label', '{c}/{i}.png,')})]
+)
+def test_class_folders_beside_something_doubtful_are_refused(tmp_path, more, files):
+    with pytest.raises(UsageError, match='--exclude') as refusal:
+        UserImages(write(tmp_path, *each('{c}/{i}.png'), *more, files=files))
+    assert counts(read(tmp_path, exclude=refusal.value.option[1])[0]) == [4, 3, 2]
+
+
 def test_our_own_output_is_never_data(tmp_path):
     expected = dict(zip(each('{c}/{i}.png'), TRAIN))
     ours = {'out/problems.log': '', 'out/distribution.csv': 'class,train\n', 'run/last_checkpoint': ''}
     write(tmp_path, *expected, 'out/distribution.png', 'run/a.png', 'work_dirs/x/a.png', files=ours)
-    assert UserImages(tmp_path).CLASSES == tuple(NUMBER)
+    assert tuple(NUMBER) == UserImages(tmp_path).CLASSES
 
 
 def test_spellings_and_order_of_classes(tmp_path):
-    labels = ['10', '2.0', '2', '9', 'Cat', 'cat', 'cat', '10']
+    labels = ['10', '2.0', '2.000e+00', '９', 'Cat', 'cat', 'cat', '10']
     table = ''.join(f'p{i}.png,{label}\n' for i, label in enumerate(labels))
     write(tmp_path, *(f'p{i}.png' for i in range(8)), files={'train.csv': table})
     assert UserImages(tmp_path).CLASSES == ('2', '9', '10', 'cat')
@@ -388,12 +398,12 @@ def test_published_layouts(unpacked, name):
 
 
 def test_arrays_are_refused_with_what_to_save(unpacked):
-    with pytest.raises(UsageError, match='Arrays are not read. Save each image as a PNG'):
+    with pytest.raises(UsageError, match='Save each image as a PNG'):
         UserImages(unpacked('layouts') / 'medmnist-npz' / 'data' / 'toymnist.npz')
 
 
 def test_blood_cells(unpacked):
-    with pytest.raises(UsageError, match='(?s)two labels: 15.*no image: 44.*no label: 1'):
+    with pytest.raises(UsageError, match=r'(?s)two labels: 15.*no image: 44.*no label: 1'):
         UserImages(unpacked('blood-cells'))
     assert counts(read(unpacked('blood-cells'), skip_bad=True)[0]) == [3, 88, 33, 20, 207]
     assert 'images/BloodImage_00010.jpg' not in contents(UserImages(unpacked('blood-cells'), skip_bad=True))

@@ -33,10 +33,7 @@ class ClassFolders:
     def _read(self, folder: Folder) -> None:
         splits = split_folders(folder.folders)
         others = {name: below for name, below in folder.folders.items() if name not in splits}
-        # Beside other folders of images, a lone "train" that holds no folders is one more class.
-        is_class = others and len(set(splits.values())) < 2 and not any(_is_nested(folder.folders[n]) for n in splits)
-        is_class = is_class and not any(map(is_storage, others)) and all(below.images for below in others.values())
-        if splits and not is_class:
+        if splits and not self._is_one_more_class(folder, splits, others):
             self._place(folder.images, Place(None, None))
             for name in sorted(splits, key=lambda name: splits[name] != 'train'):
                 self._read_classes(folder.folders[name], splits[name], split_named(name) is not None)
@@ -52,6 +49,21 @@ class ClassFolders:
             self._read(wrapped)
         else:
             self._read_classes(folder, None)
+
+    def _is_one_more_class(self, folder: Folder, splits: dict[str, str], others: dict[str, Folder]) -> bool:
+        """Beside other folders of images, a lone "train" that holds no folders is a class. A "test" may be either."""
+        name, *more = splits
+        if more or not split_named(name) or _is_nested(folder.folders[name]):
+            return False
+        if not others or not all(below.images for below in others.values()) or all(map(is_storage, others)):
+            return False
+        if splits[name] != 'train' and name.lower() not in ('valid', 'dev'):
+            self.doubt = Ambiguous(
+                f'Cannot tell whether {folder.folders[name].path} is a class or holds unlabelled images. '
+                'If it is a class, rename it. Otherwise leave it out with',
+                *('--exclude', name),
+            )
+        return True
 
     def _read_classes(self, folder: Folder, split: str | None, is_plain: bool = False) -> None:
         self._place(folder.images, Place(split, None, is_plain))
@@ -71,6 +83,9 @@ class ClassFolders:
                 'list the paths in a list.txt: each image then takes the name of its own folder.'
             )
         for name, below in folder.folders.items():
+            if name.lower() in ('unlabeled', 'unlabelled'):
+                self._place(below.all_images(), Place(split, None))
+                continue
             self._classes.add(name_key(name))
             self._place(below.all_images(), Place(split, normal_name(name), is_plain))
             for part in below.folders if splits_inside else ():

@@ -81,7 +81,7 @@ def read_label_file(
     table = TableReader(path, finder, split).read()
     if table is None or table.titles[:4] == _OUR_PREDICTIONS:
         return None
-    columns, count = Columns(table), len(table.records)
+    columns = Columns(table)
     chosen = columns.named_classes(label) if label else None
     groups = columns.take(group) if group else None
     splits = columns.splits()

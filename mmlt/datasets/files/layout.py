@@ -97,6 +97,8 @@ class Layout:
             entries = [self._completed(entry, split, labels, groups) for entry in entries]
             if any(entry.name is not None and entry.name not in MISSING_LABELS for entry in entries):
                 joined[split] = self._once_each(entries)
+            elif split == 'train' and entries and entries[0].source and entries[0].source.how:
+                self._refuse_blank(entries[0].source)
             elif rank >= _FOLDER_NAMED and any(entry.name for entry in entries):
                 joined[split] = entries
             # An unlabelled test set is set aside, and must not come back as training images.
@@ -133,7 +135,7 @@ class Layout:
         """For the images of lists of bare paths."""
         labels = defaultdict(list)
         if not all(file.how for file in self.files):
-            for entry in (entry for file in self.files if file.how for entry in file.entries if entry.path):
+            for entry in (entry for file in self.files if file.class_keys() for entry in file.entries if entry.path):
                 labels[entry.path].append(entry)
         self._table_classes = set().union(*(file.class_keys() for file in self.files))
         return labels
@@ -187,6 +189,14 @@ class Layout:
                 *('--exclude', other),
             )
         return TWO_LABELS, f'{first.path} is {first.name} here, and {second.name} at {second.where[:-2]}'
+
+    def _refuse_blank(self, file: LabelFile) -> None:
+        """Its folders must not quietly stand in for labels that were lost."""
+        if self.is_file or any(self.folders.places.get(entry.path, _NOWHERE).name for entry in file.entries):
+            raise Ambiguous(
+                f'{file.path} gives no image a class in its {file.how}. Fill it in, or go by the folders with',
+                *('--exclude', self.tree.relative(str(file.path))),
+            )
 
     def _refuse_folds(self, joined: dict[str, list[Entry]]) -> None:
         """``train1.txt``, ``test1.txt``, ``train2.txt`` and so on together put every image on both sides."""

@@ -20,6 +20,9 @@ _FILLER_WORDS = {
 }
 #: As R, pandas, SQL and Excel write them. "None" is left out, since it is often the class without a defect.
 MISSING_LABELS = {'', 'NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', '\\N', '?', '-'}
+MISSING_LABELS |= {'#DIV/0!', '#VALUE!', '#REF!', '#NAME?', '#NUM!', '#NULL!'}
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # full-width letters and digits
+_EXPONENT = re.compile(r'[+-]?[0-9]\.?[0-9]{0,30}[eE][+-][0-9]{2}')  # as numpy.savetxt writes
 _WHOLE_NUMBER = re.compile(r'([+-]?[0-9]{1,30})(?:[.,]0+)?')
 
 
@@ -29,19 +32,24 @@ def normal_name(name: str) -> str:
 
 
 def whole_number(name: str) -> int | None:
-    match = _WHOLE_NUMBER.fullmatch(name)
+    match = _WHOLE_NUMBER.fullmatch(plain_spelling(name))
     return int(match[1]) if match else None
 
 
 def name_key(name: str) -> str:
     """Equal for two spellings of one name: ``Cat`` and ``cat``, ``1`` and ``1.0``."""
     number = whole_number(name)
-    return ' '.join(normal_name(name).lower().split()) if number is None else str(number)
+    return ' '.join(normal_name(name).translate(_NARROW).lower().split()) if number is None else str(number)
 
 
 def plain_spelling(name: str) -> str:
-    match = _WHOLE_NUMBER.fullmatch(name)
-    return match[1] if match else name
+    """``1.0`` and ``1e+00`` as ``1``."""
+    if not name[-1:].isdigit():
+        return name
+    digits = name.translate(_NARROW)
+    if match := _WHOLE_NUMBER.fullmatch(digits):
+        return match[1]
+    return str(int(float(digits))) if _EXPONENT.fullmatch(digits) and float(digits).is_integer() else name
 
 
 def in_order(names: Iterable[str]) -> tuple[str, ...]:
