@@ -6,16 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..datasets.files.data_folder import DataFolder, Images, describe_leaks
-from ..datasets.files.label_file import TWO_LABELS
+from ..datasets.files.checked import Images
+from ..datasets.files.data_folder import DataFolder
+from ..datasets.files.faults import TWO_LABELS
+from ..datasets.files.leaks import COPY, GROUP_MATE, LOOK_ALIKE, describe_leaks
 from ..datasets.files.names import name_key, squashed
 from ..datasets.files.summary import unused_files, unused_images
 
 _SHORTEST_MISSPELT = 5
 _LEAKS = {
-    'a copy': 'The same file in two splits',
-    'a look-alike': 'Look-alikes in two splits',
-    'a --group mate': 'One group in two splits',
+    COPY: 'The same file in two splits',
+    LOOK_ALIKE: 'Look-alikes in two splits',
+    GROUP_MATE: 'One group in two splits',
 }
 
 
@@ -71,7 +73,7 @@ def _copies(splits: dict[str, Images], classes: tuple[str, ...]) -> Iterator[tup
             elif other_split == split and other is not entry:
                 yield 'Copies within a split', f'{other.path} = {entry.path}'
             elif other_split not in (split, 'train'):
-                yield _LEAKS['a copy'], f'{other.path} ({other_split}) = {entry.path} ({split})'
+                yield _LEAKS[COPY], f'{other.path} ({other_split}) = {entry.path} ({split})'
 
 
 def _similar_names(folder: DataFolder) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from ..analysis.inspection import Inspection, inspect_folder
 from ..analysis.plots import distribution_plot
 from ..datasets.files.ambiguous import Ambiguous
-from ..datasets.files.data_folder import DataFolder, describe_faults
+from ..datasets.files.data_folder import DataFolder
+from ..datasets.files.faults import describe_faults
 from ..datasets.files.opening import Options, open_folder, source_of
 from ..datasets.files.summary import summary
 from ..errors import UsageError

@@ -9,7 +9,8 @@ from mmpretrain.registry import DATASETS
 
 from ..errors import UsageError
 from ..record import class_names
-from .files.data_folder import DataFolder, describe_leaks
+from .files.data_folder import DataFolder
+from .files.leaks import describe_leaks
 from .files.listing import Listing
 from .files.names import SPLITS
 from .files.opening import DRAWN_BY_CONTENT, Options, announce, open_folder, source_of

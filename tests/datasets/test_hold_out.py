@@ -113,7 +113,7 @@ def test_a_leak_in_the_users_own_split_is_named(tmp_path):
     write_image(tmp_path / 't1.png', scene('elm', light=0.7))
     write(tmp_path, files={'a.csv': table.replace('t2,oak,test,new', 't2,oak,test,3')})
     train, test = both(tmp_path, group='site')
-    assert test.leak_note().startswith('3 of the 6 test images have a --group mate or a copy or a look-alike in')
+    assert test.leak_note().startswith('3 of the 6 test images have a copy or a look-alike or a --group mate in')
     assert train.leak_note() == '' and not len(test.held_out)
 
 

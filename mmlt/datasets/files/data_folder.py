@@ -2,66 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ...errors import UsageError
 from ...record import RunRecord
-from ...text import printable
 from .ambiguous import Ambiguous
+from .checked import Images
 from .classes import MISSING, UNKNOWN, Classes
 from .facts import decoding_for, read_facts
+from .faults import NO_LABEL, UNREADABLE, describe_faults
 from .format1 import format1_splits
 from .hold_out import HELD_OUT_SHARE, hold_out
-from .label_file import NO_LABEL, Entry
 from .layout import Layout
-from .look_alikes import has_look_alike, joined, look_alike_groups
+from .leaks import find_leaks
 from .masks import refuse_masks
 from .names import some
-
-UNREADABLE = 'Unreadable files'
-_FAULTS_SHOWN = 5
-
-
-@dataclass
-class Images:
-    """Usable images, with a label and a row of ``facts.FACTS`` each."""
-
-    entries: list[Entry]
-    labels: np.ndarray
-    facts: np.ndarray
-    known_groups: np.ndarray | None = field(default=None, repr=False)
-
-    @property
-    def paths(self) -> list[str]:
-        return [entry.path for entry in self.entries]
-
-    @property
-    def digests(self) -> np.ndarray:
-        return self.facts['digest']
-
-    def declared_groups(self) -> np.ndarray:
-        """A number for each row, shared by copies and by the rows of one ``--group``."""
-        numbers: dict[str | int, int] = {}
-        named = [numbers.setdefault(entry.group or row, row) for row, entry in enumerate(self.entries)]
-        return joined(self.digests, np.array(named, np.int64))
-
-    def groups(self) -> np.ndarray:
-        """The same, with look-alikes too."""
-        if self.known_groups is None:
-            self.known_groups = look_alike_groups(self.facts, self.labels, self.declared_groups())
-        return self.known_groups
-
-    def subset(self, mask: np.ndarray) -> 'Images':
-        groups = None if self.known_groups is None else self.known_groups[mask]
-        return Images([self.entries[row] for row in np.flatnonzero(mask)], self.labels[mask], self.facts[mask], groups)
-
-    @staticmethod
-    def together(parts: Sequence['Images']) -> 'Images':
-        labels, facts = (np.concatenate([getattr(part, name) for part in parts]) for name in ('labels', 'facts'))
-        return Images([entry for part in parts for entry in part.entries], labels, facts)
 
 
 class DataFolder:
@@ -245,35 +202,8 @@ class DataFolder:
                     self._hold_out(everything)
 
     def leaks(self, split: str) -> dict[int, tuple[str, str]]:
-        """For the rows of an evaluation split that training gives away: how, and which image does."""
-        images = self.stored(split)
-        found: dict[int, tuple[str, str]] = {}
+        """As ``find_leaks``. A test is not stopped by a fault among the training images."""
         if 'train' not in self.entries:
-            return found
+            return {}
         training = self._stored.get('train') or self._read('train', defaultdict(list), known_only=True)
-        both, start = Images.together([training, images]), len(training.labels)
-        alike = has_look_alike(both.facts, both.labels, np.arange(len(both.labels)) < start)[start:].tolist()
-        by_digest = dict(zip(training.digests.tolist(), training.paths))
-        by_group = {entry.group: entry.path for entry in training.entries if entry.group}
-        for row, (entry, digest) in enumerate(zip(images.entries, images.digests.tolist())):
-            if digest in by_digest:
-                found[row] = 'a copy', by_digest[digest]
-            elif entry.group in by_group:
-                found[row] = 'a --group mate', by_group[entry.group]
-            elif alike[row] >= 0:
-                found[row] = 'a look-alike', training.entries[alike[row]].path
-        return found
-
-
-def describe_faults(faults: dict[str, list[str]], most: int = _FAULTS_SHOWN) -> str:
-    return '\n'.join(
-        '\n  '.join([f'{heading}: {len(items):,}', *map(printable, items[:most]), *['...'] * (len(items) > most)])
-        for heading, items in faults.items()
-    )
-
-
-def describe_leaks(kinds: Sequence[str], count: int, split: str) -> str:
-    if not kinds:
-        return ''
-    how = ' or '.join(sorted(set(kinds)))
-    return f'{len(kinds):,} of the {count:,} {split} images have {how} in training, so the score may be too high.'
+        return find_leaks(training, self.stored(split))

@@ -17,6 +17,10 @@ from .names import normal_name
 _SPLIT_NAMES = {'train': 'train', 'val': 'val', 'valid': 'val', 'validation': 'val', 'test': 'test'}
 
 
+class OtherImages(UsageError):
+    """The hold-out cannot be drawn again, since these are not the images of the run."""
+
+
 def _lot(path: str) -> int:
     name = os.fsencode(path.rpartition('/')[2])
     return int.from_bytes(hashlib.blake2b(name, digest_size=7).digest(), 'big')
@@ -82,7 +86,7 @@ def format1_splits(
     could_be_trained = {entry.path for entry, label in zip(training, labels) if label >= 0}
     if scored and ('train' not in layout.entries or not is_drawn or scored.isdisjoint(could_be_trained)):
         return None
-    raise UsageError(
+    raise OtherImages(
         f'This checkpoint has format 1, which held images out by file name, and {layout.source.path} no longer has the '
         'images that it was trained with. So training images could be scored. Restore the folder, or put images '
         'that the model has not seen in DIR/test and pass --data DIR, or train again.'

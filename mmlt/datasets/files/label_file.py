@@ -7,16 +7,13 @@ from pathlib import Path
 
 from .ambiguous import Ambiguous
 from .columns import SEVERAL, Columns, Known
+from .faults import BAD_ROW, MISSING_IMAGE
 from .finder import Finder
 from .label_table import Table, TableReader
 from .names import MISSING_LABELS, SPLITS, name_key, normal_name, some, split_mentioned, split_named, whole_number
 from .tables import unclosed_quote
 
 _OUR_PREDICTIONS = ['image', 'class', 'confidence', 'unknown']
-MISSING_IMAGE = 'Rows with no image'
-NO_LABEL = 'Images with no label'
-TWO_LABELS = 'Images with two labels'
-BAD_ROW = 'Rows that cannot be read'
 
 
 @dataclass(slots=True)

@@ -9,8 +9,9 @@ from ...errors import UsageError
 from .ambiguous import Ambiguous
 from .class_folders import ClassFolders, Place
 from .columns import SEVERAL
+from .faults import TWO_LABELS
 from .finder import Finder
-from .label_file import TWO_LABELS, Entry, LabelFile, read_label_file
+from .label_file import Entry, LabelFile, read_label_file
 from .label_table import TABLE_SUFFIXES
 from .names import MISSING_LABELS, SPLITS, is_storage, name_key, some, split_named
 from .sources import check_options, label_files, listed_classes
@@ -39,6 +40,7 @@ class Layout:
         if not path.exists():
             raise UsageError(f'There is no data at {path}. Name a folder of class folders, lists or CSV files.')
         self._label_lenders: dict[LabelFile | None, None] = {}
+        self.notes: list[str] = []
         self.repeated: list[Entry] = []
         if path.is_dir():
             finder = self._look(path, True)

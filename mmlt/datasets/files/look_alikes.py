@@ -83,18 +83,25 @@ def joined(*groupings: np.ndarray) -> np.ndarray:
     return _components(len(rows), np.tile(rows, len(groupings)), np.concatenate(list(map(_first_of_each, groupings))))
 
 
+def _connected(is_linked: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The groups among a block's columns. One link a row comes first, as a thousand equal frames have a million."""
+    rows = np.flatnonzero(is_linked.any(axis=1))
+    rough = _components(is_linked.shape[1], places[rows], is_linked[rows].argmax(axis=1))
+    first, second = np.nonzero(is_linked[rows] & (rough[places[rows], None] != rough))
+    return _components(len(rough), rough[places[rows[first]]], rough[second])[rough]
+
+
 def _group_class(thumbnails: np.ndarray, declared: np.ndarray) -> np.ndarray:
     count = len(thumbnails)
     same, links = [(np.arange(count), _first_of_each(declared))], []
     for rows, others, likeness in _comparisons(thumbnails):
-        likeness[np.arange(len(rows)), np.arange(len(rows)) + (0 if others is rows else rows[0])] = 0
+        places = np.arange(len(rows)) if others is rows else rows  # of the rows among the others
+        likeness[np.arange(len(rows)), places] = 0
         busy = np.flatnonzero(likeness.max(axis=1) > ALIKE)
         rows, likeness = rows[busy], likeness[busy]
-        # Only what joins the block's groups is kept, since a thousand equal frames make a million pairs.
-        first, second = np.nonzero(likeness > SAME)
-        members, ends = np.unique(np.concatenate([rows[first], others[second]]), return_inverse=True)
-        parts = _components(len(members), *np.split(ends, 2)) if len(members) else members
-        same.append((members, members[_first_of_each(parts)]))
+        firsts = _first_of_each(_connected(likeness > SAME, places[busy]))
+        moved = np.flatnonzero(firsts != np.arange(len(others)))
+        same.append((others[moved], others[firsts[moved]]))
         for _ in range(_NEIGHBOURS):
             nearest = likeness.argmax(axis=1)
             best = likeness[np.arange(len(rows)), nearest]
@@ -104,6 +111,7 @@ def _group_class(thumbnails: np.ndarray, declared: np.ndarray) -> np.ndarray:
     strength, first, second = map(np.concatenate, zip(*links))
     order = np.argsort(-strength, kind='stable')
     pairs = np.stack([groups[first[order]], groups[second[order]]], axis=1)
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     return _merge_small(np.bincount(groups), pairs, max(_LARGEST_SHARE * count, _ALWAYS_ALLOWED))[groups]
 
 

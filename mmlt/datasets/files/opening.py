@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from ...host.safe_loading import peek
 from ...record import RunRecord
 from . import cache
 from .classes import Classes
-from .data_folder import DataFolder, describe_faults
+from .data_folder import DataFolder
+from .faults import describe_faults
+from .format1 import OtherImages
 from .layout import Layout, Source
 from .names import name_key
 from .summary import summary
@@ -74,7 +77,9 @@ def _folder(layout: Layout, options: Options) -> DataFolder:
     if sorted(map(name_key, own)) != sorted(map(name_key, record.classes)):
         return DataFolder(layout, classes, skip_bad, pairs, earlier=replace(record, version=0))
     if record.version == 1:
-        return DataFolder(layout, classes or record.classes, skip_bad, pairs, record)
+        with suppress(OtherImages):
+            return DataFolder(layout, classes or record.classes, skip_bad, pairs, record)
+        layout.notes.append(f'{started_from} has format 1, and does not say whether it was trained on these images.')
     return DataFolder(layout, classes or record.classes, skip_bad, pairs, earlier=record)
 
 

@@ -62,6 +62,6 @@ def summary(folder: DataFolder) -> str:
         (len(others), 'other file', f' ({some(list(map(relative, others)), 3)})'),
     ]
     lines += [f'Left out: {count:,} {what}{"s" * (count > 1)}{why}' for count, what, why in left_out if count]
-    lines += [note for file in layout.used_files for note in file.notes] + folder.naming.notes
+    lines += [note for file in layout.used_files for note in file.notes] + folder.naming.notes + layout.notes
     lines += [] if layout.used_files else layout.folders.notes
     return '\n  '.join(map(printable, [f'Read {layout.source.path}', *lines]))
