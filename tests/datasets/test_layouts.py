@@ -144,6 +144,17 @@ LAYOUTS = {
     'a file for each image': ('train/{c}/{i}.png', None, {f'train/boxes/{i}.txt': f'{i} 0.5 1' for i in range(9)}),
     'class ids that match stems': ('{c}/{i}.png', None, {'names.csv': 'id,name\n0,a\n1,b\n2,c\n'}),
     'counts of a split': ('train/{c}/{i}.png', None, {'train_counts.csv': 'class,count\nash,4\nelm,3\noak,2\n'}),
+    'credits for each image': (
+        '{c}/day{i}/p.png',
+        None,
+        {'LICENSE.txt': rows('Credits', '{c}/day{i}/p.png by A{i}, 2020 - url{i}')},
+    ),
+    'other predictions': ('{c}/p{i}.png', None, {'results.csv': rows('file,predicted', 'p{i}.png,x{n}')}),
+    'three words a line': (
+        FLAT,
+        FLAT_TEST,
+        {'all.txt': rows('', 'p{i}.png {c} train') + rows('', 't{i}.png {c} test', TEST)},
+    ),
     'a solution file': (
         'train/p{i}.png',
         'test/t{i}.png',
@@ -209,6 +220,15 @@ def test_class_folders_beside_something_doubtful_are_refused(tmp_path, more, fil
     with pytest.raises(UsageError, match='--exclude') as refusal:
         UserImages(write(tmp_path, *each('{c}/{i}.png'), *more, files=files))
     assert counts(read(tmp_path, exclude=refusal.value.option[1])[0]) == [4, 3, 2]
+
+
+@pytest.mark.parametrize('listed', ['ash/a.png 1\nelm/b.png 2\nx/c.png 3', 'ash/a.png 1\nelm/b.png 0'])
+def test_numbers_that_do_not_count_the_training_folders_are_refused(tmp_path, listed):
+    write(
+        tmp_path, *each('train/{c}/{i}.png'), 'val/ash/a.png', 'val/elm/b.png', 'val/x/c.png', files={'val.txt': listed}
+    )
+    with pytest.raises(UsageError, match='shares no class'):
+        UserImages(tmp_path)
 
 
 def test_our_own_output_is_never_data(tmp_path):

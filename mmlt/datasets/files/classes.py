@@ -87,18 +87,25 @@ class Classes:
 
     def _positions_in_training(self, written: dict[str, Counter]) -> dict[str, str]:
         """As in ImageNet: folders for training, and a list that numbers them for validation."""
-        training = self._layout.entries.get('train', [])
+        entries = self._layout.entries
         names = sorted({name for name, _ in written.get('train', ())})
-        numbered = any(whole_number(name) is not None for rows in written.values() for name, _ in rows)
-        if self._listed or not numbered or Names(names).has_numbers or not names or training[0].source:
+        if self._listed or not names or entries['train'][0].source or Names(names).has_numbers:
             return {}
-        if not all(whole_number(name) is None or source for name, source in self._sources()):
+        by_position, known = {str(position): name for position, name in enumerate(names)}, set(names)
+        numbered = {
+            (name_key(entry.name or ''), entry.path.split('/')[-2])
+            for rows in entries.values()
+            for entry in rows
+            if entry.source and _is_labelled(entry) and whole_number(entry.name or '') is not None
+        }
+        fits = (
+            number in by_position and (folder not in known or folder == by_position[number])
+            for number, folder in numbered
+        )
+        if not numbered or not all(fits):
             return {}
         self.notes.append(f'Numbers count the sorted training folders: 0 is {names[0]}.')
-        return {str(position): name for position, name in enumerate(names)}
-
-    def _sources(self) -> set[tuple[str, bool]]:
-        return {(entry.name or '', bool(entry.source)) for rows in self._layout.entries.values() for entry in rows}
+        return by_position
 
     def _meant(self, name: str, in_list: bool) -> str:
         key = name_key(name)

@@ -13,7 +13,20 @@ _CLASS_TITLES = (
     {'labels', 'classes', 'labelname', 'categoryname', 'classlabel', 'classid', 'labelid', 'categoryid', 'gtlabel'},
 )
 _SPLIT_TITLES = {'split', 'set', 'subset', 'partition', 'usage', 'phase', 'stage', 'fold', 'dataset', 'datasplit'}
-_NOT_CLASSES = {'width', 'height', 'size', 'bytes', 'channels', 'format', 'fold', 'kfold', 'split', 'index', 'license'}
+_NOT_CLASSES = {
+    'width',
+    'height',
+    'size',
+    'bytes',
+    'channels',
+    'format',
+    'fold',
+    'kfold',
+    'split',
+    'index',
+    'license',
+    *('pred', 'predicted', 'prediction', 'confidence'),
+}
 _FLAGS = {'0': False, '1': True, 'false': False, 'true': True, 'no': False, 'yes': True}
 #: Starts the class of a row that has several.
 SEVERAL = '\0'

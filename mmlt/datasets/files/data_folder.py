@@ -67,7 +67,10 @@ class DataFolder:
     def standing_for(self, split: str) -> str:
         """Either of ``val`` and ``test`` stands in for the other."""
         if split == 'train' and split not in self.entries:
-            raise UsageError(f'{self.layout.source.path} has no training images. Add a train folder or a train.csv.')
+            raise UsageError(
+                f'{self.layout.source.path} has no training images. Add a train folder or a train.csv, '
+                'or give --data the one folder or label file to train on.'
+            )
         return split if split in self.entries else 'val' if 'val' in self.entries else 'test'
 
     def split(self, name: str) -> Images:

@@ -9,11 +9,9 @@ from .ambiguous import Ambiguous
 from .columns import SEVERAL, Columns, Known
 from .faults import BAD_ROW, MISSING_IMAGE
 from .finder import Finder
-from .label_table import Table, TableReader
+from .label_table import Table, TableReader, is_named_for_labels
 from .names import MISSING_LABELS, SPLITS, name_key, normal_name, some, split_mentioned, split_named, whole_number
 from .tables import unclosed_quote
-
-_OUR_PREDICTIONS = ['image', 'class', 'confidence', 'unknown']
 
 
 @dataclass(slots=True)
@@ -72,11 +70,9 @@ class LabelFile:
 def read_label_file(
     path: Path, finder: Finder, split: str | None, label: str | None, group: str | None, known: Known | None = None
 ) -> LabelFile | None:
-    """None for a file that leads to no images, or that holds predictions."""
-    if re.search('submission', path.stem, re.IGNORECASE) and finder.tree.walked:
-        return None
+    """None for a file that leads to no images."""
     table = TableReader(path, finder, split).read()
-    if table is None or table.titles[:4] == _OUR_PREDICTIONS:
+    if table is None:
         return None
     columns = Columns(table)
     chosen = columns.named_classes(label) if label else None
@@ -102,10 +98,12 @@ def read_label_file(
 
 def _may_be_unique(table: Table, split: str | None) -> bool:
     """Whether a column with no repeats may be the class, and not an id or a caption."""
-    if split not in (None, 'train') or (not table.has_header and table.path.suffix.lower() == '.txt'):
+    if split not in (None, 'train') or (not table.has_header and is_named_for_labels(table.path)):
         return True
     folders = {value.replace('\\', '/').rpartition('/')[0] for value in table.column(table.image)}
-    return len(table.records) < 20 and (len(folders) == 1 or not table.has_header)
+    return len(table.records) < 20 and (
+        len(folders) == 1 or (not table.has_header and table.path.suffix.lower() != '.txt')
+    )
 
 
 def split_of_file(path: Path, root: str) -> str | None:

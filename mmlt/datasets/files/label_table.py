@@ -74,7 +74,8 @@ class TableReader:
         forms = delimiters_by_fit(lines)
         if self._path.suffix.lower() in ('.txt', '.lst'):
             # On a tie the earlier form wins, and a comma that cuts nothing gives the list of bare paths.
-            forms = [*forms, *SPACED] if any(forms[0] in line for line in lines) else list(SPACED)
+            spaced = ['path label', 'words', *SPACED] if _has_word_columns(lines) else list(SPACED)
+            forms = [*forms, *spaced] if any(forms[0] in line for line in lines) else spaced
         else:
             forms.append('path label')
         reach = {form: max(map(len, self._reached(split_lines(lines, form))), default=0) for form in forms}
@@ -171,6 +172,15 @@ class TableReader:
         if self._split and not table.has_header and reached == len(table.records):
             return True
         return 2 * reached >= min(self._finder.count_in(self._split), 2000)
+
+
+def _has_word_columns(lines: list[str]) -> bool:
+    """``a.jpg 3 train`` has three cells, and ``a.jpg red fox`` has two."""
+    rows = [line.split()[1:] for line in lines[1:] if line.strip() and not line.startswith('#')]
+    is_even = len(set(map(len, rows))) == 1
+    return is_even and any(
+        all(whole_number(word) is not None or split_named(word) for word in column) for column in zip(*rows)
+    )
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -118,8 +118,8 @@ class Layout:
         places = self.folders.places
         for file in self.files:
             is_plain = split_named(file.path.stem) and file.path.stem.lower() != 'trainval'
-            # A few bare paths are a note on some images, and not the list of the data.
-            is_note = not (file.how or self.is_file) and 2 * len(file.entries) < len(places)
+            # Bare paths of no split may be a manifest, or a note on some images.
+            is_note = not (file.how or self.is_file or file.path.stem.lower() in ('list', 'labels'))
             for entry in file.entries:
                 if entry.split:
                     claims[_FILE_NAMED if is_plain else _FILE_HINTS, entry.split].append(entry)

@@ -1,5 +1,6 @@
 """Find the label files of a data folder."""
 
+import re
 from pathlib import Path
 
 from ...errors import UsageError
@@ -13,27 +14,21 @@ from .names import name_key, normal_name, some, whole_number
 from .tables import open_text
 
 CLASS_NAME_FILES = ('classes.txt', 'class_names.txt', 'classnames.txt')
+_OUR_PREDICTIONS = ['image', 'class', 'confidence', 'unknown']
 
 
 def label_files(finder: Finder, places: dict[str, Place], label: str | None, group: str | None) -> list[LabelFile]:
     tree = finder.tree
     paths = [Path(path) for path in tree.others if path.lower().endswith(TABLE_SUFFIXES)]
-    splits = {
-        path: split_of_file(path, tree.root) or _split_beside(path, finder, places)
-        for path in paths
-        if path.name.lower() not in CLASS_NAME_FILES and not _describes_one_image(path, finder)
-    }
+    paths = [path for path in paths if not _is_other_file(path, finder)]
+    splits = {path: split_of_file(path, tree.root) or _split_beside(path, finder, places) for path in paths}
     files: list[LabelFile] = []
-    known = Known(
-        classes=frozenset(
-            name_key(place.name) for place in set(places.values()) if place.split == 'train' and place.name
-        )
-    )
-    for path in sorted(splits, key=lambda path: splits[path] != 'train'):
-        file = read_label_file(
-            path, finder, splits[path], label, group, known if splits[path] not in (None, 'train') else None
-        )
-        if file and file.entries and not _is_note_on_a_class(file, places):
+    folders = {place.name for place in set(places.values()) if place.split == 'train'}
+    known = Known(classes=frozenset(map(name_key, filter(None, folders))))
+    for path in sorted(paths, key=lambda path: splits[path] != 'train'):
+        is_scored = splits[path] not in (None, 'train')
+        file = read_label_file(path, finder, splits[path], label, group, known if is_scored else None)
+        if file and file.entries and file.titles[:4] != _OUR_PREDICTIONS and not _is_note_on_a_class(file, places):
             files.append(file)
             if file.split == 'train' and file.how:
                 known = Known(known.titles | {file.guess} if file.guess else known.titles, frozenset(file.class_keys()))
@@ -41,8 +36,10 @@ def label_files(finder: Finder, places: dict[str, Place], label: str | None, gro
     return _without_placeholders(files, places)
 
 
-def _describes_one_image(path: Path, finder: Finder) -> bool:
-    """As a caption or YOLO's boxes do."""
+def _is_other_file(path: Path, finder: Finder) -> bool:
+    """Class names, predictions, or a caption or boxes for the one image of the same name."""
+    if path.name.lower() in CLASS_NAME_FILES or re.search('submission|prediction', path.stem, re.IGNORECASE):
+        return True
     return finder.has_stem(path.stem) and not is_named_for_labels(path)
 
 

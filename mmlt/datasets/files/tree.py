@@ -40,7 +40,7 @@ class Tree:
     """
 
     def __init__(self, root: str, exclude: Sequence[str] = (), walk: bool = True) -> None:
-        self.root, self.walked = root, walk
+        self.root = root
         self._patterns = [pattern.replace('\\', '/').removeprefix('./').rstrip('/') for pattern in exclude]
         self.images: list[str] = []
         self.others: list[str] = []
