@@ -92,6 +92,13 @@ def test_classes_that_look_the_same_throughout_are_still_scored(tmp_path):
     assert UserImages(tmp_path, 'test').leak_note().startswith('9 of the 9 test images have a look-alike')
 
 
+def test_a_likeness_that_a_whole_class_shares_joins_nothing(tmp_path):
+    for i, name in enumerate(['ash'] * 20 + ['elm'] * 15):
+        write_image(tmp_path / name / f'{i}.png', scene(name, 0.6, 16) + 0.3 * noise(i, 16))
+    train, test = both(tmp_path)
+    assert np.bincount(test.get_gt_labels()).tolist() == [4, 3] and len(set(train.groups())) == 28
+
+
 def test_a_large_class_is_searched_in_parts(monkeypatch):
     monkeypatch.setattr(look_alikes, '_ALL_PAIRS', 100)
     monkeypatch.setattr(look_alikes, '_LEAF', 100)

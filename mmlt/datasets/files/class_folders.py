@@ -55,7 +55,7 @@ class ClassFolders:
         name, *more = splits
         if more or not split_named(name) or _is_nested(folder.folders[name]):
             return False
-        if not others or not all(below.images for below in others.values()) or all(map(is_storage, others)):
+        if all(map(is_storage, others)):
             return False
         if splits[name] != 'train' and name.lower() not in ('valid', 'dev'):
             self.doubt = Ambiguous(

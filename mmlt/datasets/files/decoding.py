@@ -30,6 +30,8 @@ def value_span(values: np.ndarray) -> tuple[float, float]:
     sample = values.ravel()[:: values.size // 100_000 | 1]
     sample = sample[np.isfinite(sample)]
     low, high = np.quantile(sample, (0.001, 0.999), method='nearest') if sample.size else (0, 0)
+    if low == high and sample.size:  # those few are all that there is to see
+        low, high = sample.min(), sample.max()
     return float(low), float(high)
 
 

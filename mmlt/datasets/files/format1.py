@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import UsageError
+from .classes import UNKNOWN
 from .columns import SEVERAL
 from .hold_out import quotas
 from .label_file import Entry
@@ -86,8 +87,9 @@ def format1_splits(
     could_be_trained = {entry.path for entry, label in zip(training, labels) if label >= 0}
     if scored and ('train' not in layout.entries or not is_drawn or scored.isdisjoint(could_be_trained)):
         return None
+    renamed = ' If a class was renamed, give --class-pairs FILE.' * bool((labels == UNKNOWN).any())
     raise OtherImages(
         f'This checkpoint has format 1, which held images out by file name, and {layout.source.path} no longer has the '
         'images that it was trained with. So training images could be scored. Restore the folder, or put images '
-        'that the model has not seen in DIR/test and pass --data DIR, or train again.'
+        f'that the model has not seen in DIR/test and pass --data DIR, or train again.{renamed}'
     )

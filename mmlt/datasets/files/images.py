@@ -13,7 +13,7 @@ IMAGE_SUFFIXES = (
     *('.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.avif'),
     *('.tif', '.tiff', '.gif', '.ppm', '.pgm'),
 )
-_SYSTEM_ENTRIES = {'__macosx', 'thumbs.db', 'desktop.ini', '@eadir'}
+_SYSTEM_ENTRIES = {'__macosx', 'thumbs.db', 'desktop.ini', '@eadir', 'lost+found', '$recycle.bin'}
 
 
 def is_hidden(name: str) -> bool:

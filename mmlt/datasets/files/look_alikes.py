@@ -109,10 +109,18 @@ def _group_class(thumbnails: np.ndarray, declared: np.ndarray) -> np.ndarray:
             likeness[np.arange(len(rows)), nearest] = 0
     groups = _components(count, *map(np.concatenate, zip(*same)))
     strength, first, second = map(np.concatenate, zip(*links))
-    order = np.argsort(-strength, kind='stable')
+    order = np.argsort(-strength, kind='stable')[: np.count_nonzero(strength > _least_telling(thumbnails))]
     pairs = np.stack([groups[first[order]], groups[second[order]]], axis=1)
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     return _merge_small(np.bincount(groups), pairs, max(_LARGEST_SHARE * count, _ALWAYS_ALLOWED))[groups]
+
+
+def _least_telling(thumbnails: np.ndarray) -> float:
+    """Where all of a class look rather alike, as digits do, a link must stand out from that."""
+    if len(thumbnails) <= _ALWAYS_ALLOWED:
+        return ALIKE
+    sample = _edges(thumbnails[:200])
+    return max(ALIKE, (1 + float(np.quantile(sample @ sample.T, 0.25))) / 2)
 
 
 def _merge_small(sizes: np.ndarray, pairs: np.ndarray, largest: float) -> np.ndarray:

@@ -110,7 +110,9 @@ def announce(folder: DataFolder) -> None:
     texts = [] if folder.is_announced else [summary(folder)]
     folder.is_announced = True
     texts += [describe_faults({f'Skipped. {heading}': items}) for heading, items in folder.faults.items()]
+    # The data may be read before the ranks have met.
+    is_first = is_main_process() and os.environ.get('RANK', os.environ.get('SLURM_PROCID', '0')) == '0'
     for text in texts:
-        if text not in _said and is_main_process():
+        if text not in _said and is_first:
             print(text, file=sys.stderr, flush=True)
         _said.add(text)

@@ -20,7 +20,7 @@ _OUR_PREDICTIONS = ['image', 'class', 'confidence', 'unknown']
 def label_files(finder: Finder, places: dict[str, Place], label: str | None, group: str | None) -> list[LabelFile]:
     tree = finder.tree
     paths = [Path(path) for path in tree.others if path.lower().endswith(TABLE_SUFFIXES)]
-    paths = [path for path in paths if not _is_other_file(path, finder)]
+    paths = [path for path in paths if not _is_other_file(path, finder) and path.is_file()]
     splits = {path: split_of_file(path, tree.root) or _split_beside(path, finder, places) for path in paths}
     files: list[LabelFile] = []
     folders = {place.name for place in set(places.values()) if place.split == 'train'}
