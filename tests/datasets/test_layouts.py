@@ -245,6 +245,14 @@ def test_spellings_and_order_of_classes(tmp_path):
     assert UserImages(tmp_path).CLASSES == ('2', '9', '10', 'cat')
 
 
+@pytest.mark.parametrize('row', ['{c}/{i}.png,{c}', '{i}.png,{c}'])
+def test_every_class_may_use_the_same_file_names(tmp_path, row):
+    images = [dict(c=f'c{c}', i=i) for c in range(12) for i in range(2)]
+    expected = {'train/{c}/{i}.png'.format(**image): image['c'] for image in images}
+    table = 'image,label\n' + '\n'.join(row.format(**image) for image in images)
+    assert read(write(tmp_path, *expected, files={'train.csv': table})) == (expected, {})
+
+
 def test_a_missing_file_is_not_taken_from_another_folder(tmp_path):
     table = rows('image,label', 'train/p{i}.png,{c}') + 'train/t0.png,ash\nt1.png,ash\n'
     write(tmp_path, *each('train/p{i}.png'), *each('test/t{i}.png', TEST), files={'train.csv': table})

@@ -12,6 +12,7 @@ from .images import is_image_name
 from .names import name_key, normal_name
 from .tree import Tree
 
+_FEW = 8
 _OTHER_SUFFIX = re.compile(r'\.[A-Za-z]{3,5}$')
 
 
@@ -37,6 +38,14 @@ class Finder:
         found = defaultdict(list)
         for path in (*self.tree.images, *filter(is_image_name, self.tree.excluded)):
             found[name_key(_stem(path.rpartition('/')[2]))].append(path)
+        return found
+
+    @cached_property
+    def _by_folder_and_stem(self) -> dict[tuple[str, str], list[str]]:
+        found = defaultdict(list)
+        for stem, paths in self._by_stem.items():
+            for path in paths if len(paths) > _FEW else ():
+                found[name_key(path.split('/')[-2]), stem].append(path)
         return found
 
     def has_stem(self, stem: str) -> bool:
@@ -71,7 +80,11 @@ class Finder:
                 return [path]
         file_name = value.rpartition('/')[2]
         has_suffix = is_image_name(file_name)
-        found = self._by_stem.get(name_key(_stem(file_name) if has_suffix else file_name), [])
+        stem = name_key(_stem(file_name) if has_suffix else file_name)
+        found = self._by_stem.get(stem, [])
+        if len(found) > _FEW:  # every class may have a 1.jpg
+            parent = value.split('/')[-2] if '/' in value else name or ''
+            found = self._by_folder_and_stem.get((name_key(parent), stem)) or found
         if not close:
             found = found or (
                 self._by_stem.get(name_key(_stem(file_name)), []) if _OTHER_SUFFIX.search(file_name) else []
