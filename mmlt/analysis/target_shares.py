@@ -44,7 +44,7 @@ def read_target_shares(path: Path, classes: Sequence[str]) -> np.ndarray:
 
 def _rows(path: Path, names: Names) -> list[tuple[int, str, str]]:
     """The line, class and amount of each row. The class column is the one that names the most classes."""
-    records = read_records(path)
+    records = [record for record in read_records(path) if record[1][0][:1] != '#' or names.find(record[1][0]) >= 0]
     if not records:
         return []
     width = max(len(cells) for _, cells in records)

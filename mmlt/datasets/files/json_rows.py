@@ -54,7 +54,8 @@ def _fields(item: Any) -> dict:
 def _coco(document: dict) -> list[dict]:
     """A row for each class of each image."""
     images, notes, categories = (
-        list(map(_fields, document.get(part) or ())) for part in ('images', 'annotations', 'categories')
+        list(map(_fields, part)) if isinstance(part, list) else []
+        for part in map(document.get, ('images', 'annotations', 'categories'))
     )
     names = {_cell(category.get('id')): _cell(category.get('name', category.get('id'))) for category in categories}
     classes: dict[str, dict] = defaultdict(dict)
