@@ -54,11 +54,7 @@ def _rows(path: Path, names: Names) -> list[tuple[int, str, str]]:
     column = max(range(width), key=lambda index: (len(known[index]), index in titled))
     start = next((row for row, (_, cells) in enumerate(records) if _is_row(cells, column, names)), 0)
     titles = records[start - 1][1] if start and sum(map(bool, records[start - 1][1])) > 1 else []
-    records = [
-        (line, cells)
-        for line, cells in records[start:]
-        if not cells[0].startswith('#') or _is_row(cells, column, names)
-    ]
+    records = records[start:]
     amount = _amount_column(path, records, titles, column)
     for line, cells in records:
         if any(

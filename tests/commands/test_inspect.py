@@ -10,6 +10,7 @@ from support import write_classes, write_image
 
 from mmlt.datasets import UserImages
 from mmlt_cli import main
+from mmlt_cli.options import data_options
 
 HOSTILE = '=<b onload="x">$a$ 猫'
 
@@ -70,6 +71,6 @@ def test_the_last_line_is_a_command_that_works(tmp_path, inspect, monkeypatch, i
     except SystemExit as refusal:
         text = inspect(*shlex.split(str(refusal).splitlines()[-1])[2:])
     sizes = []
-    monkeypatch.setattr('mmlt.commands.host_tools.train', lambda *given: sizes.append(len(UserImages(**given[3]))))
+    monkeypatch.setattr('mmlt_cli.train.run', lambda args: sizes.append(len(UserImages(**data_options(args)))))
     main(shlex.split(text.splitlines()[-1])[1:])
     assert sizes == [6]

@@ -266,6 +266,13 @@ def test_a_first_row_with_no_image_is_not_the_header(tmp_path):
         UserImages(tmp_path)
 
 
+@pytest.mark.parametrize('split', ['trian', ''])
+def test_a_row_of_no_known_split_is_named(tmp_path, split):
+    table = rows('image,label,split', 'p{i},{c},train') + f't0,ash,test\nt1,elm,{split}\n'
+    with pytest.raises(UsageError, match=f"line 12: its split is '{split}'"):
+        UserImages(write(tmp_path, *each(FLAT), *each(FLAT_TEST, TEST), files={'a.csv': table}))
+
+
 def test_all_bad_rows_and_files_are_named_at_once_and_can_be_skipped(tmp_path, capsys):
     table = rows('image,label', 'p{i}.png,{c}') + 'gone.png,ash\na.png,NA\nb.png,"ash, elm"\nbad.png,oak\np0.png,oak\n'
     write(tmp_path, *each(FLAT), 'a.png', 'b.png', files={'labels.csv': table, 'bad.png': 'x'})

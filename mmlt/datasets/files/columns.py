@@ -116,7 +116,13 @@ class Columns:
         if not repeating and len(self._free) == 1 and len(self._keys[self._free[0]]) == 1:
             repeating = [index for index in self._free if squashed(titles[index]) not in _NOT_CLASSES]
         if not repeating:
-            blank = [index for index in self._free if squashed(titles[index]) in _CLASS_TITLES[0]]
+            blank = [
+                index
+                for index in self._free
+                if titles[index]
+                and not self._keys[index]
+                and (len(self._free) == 1 or squashed(titles[index]) in _CLASS_TITLES[0])
+            ]
             return self._single(blank[0]) if blank else None
         index = self._agreed([*repeating, *block])
         self.guess = titles[index] if self._table.has_header else None

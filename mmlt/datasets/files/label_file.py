@@ -136,6 +136,8 @@ def _find_images(file: LabelFile, table: Table, finder: Finder) -> None:
     rows_of = defaultdict(list)
     for row, entry in enumerate(file.entries):
         rows_of[entry.split].append(row)
+    # A row of no known split is reported with the largest one.
+    usual = max(rows_of.keys() & {*SPLITS, 'eval'}, key=lambda split: (len(rows_of[split]), split), default='train')
     for split, rows in rows_of.items():
         names = [file.entries[row].name for row in rows]
         for row, found in zip(
@@ -156,5 +158,5 @@ def _find_images(file: LabelFile, table: Table, finder: Finder) -> None:
             elif split is not None and split not in (*SPLITS, 'eval'):
                 entry.fault = BAD_ROW, f'its split is {split!r}, and not train, val or test'
             if split is not None and split not in (*SPLITS, 'eval'):
-                entry.split = file.split
+                entry.split = usual
     file.entries = [entry for entry in file.entries if not (entry.path and finder.tree.excludes(entry.path))]

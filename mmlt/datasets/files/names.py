@@ -68,13 +68,13 @@ def squashed(name: str) -> str:
 
 def words(name: str) -> list[str]:
     """``ISIC_2019-TrainingInput`` gives isic, training and input."""
-    spaced = re.sub(r'(?<=[a-z])(?=[A-Z])', ' ', name).lower()
+    spaced = re.sub(r'(?<=[a-z])(?=[A-Z])', ' ', name.translate(_NARROW)).lower()
     return re.findall(r'[^\W\d_]+', re.sub(r'(?<=[a-z])(?<!data)(set|data|images|labels|list)\b', r' \1', spaced))
 
 
 def split_named(name: str) -> str | None:
     """The split that is this whole name."""
-    return _SPLIT_WORDS.get(name.lower())
+    return _SPLIT_WORDS.get(name.translate(_NARROW).lower())
 
 
 def split_mentioned(name: str) -> str | None:
