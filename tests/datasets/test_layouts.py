@@ -214,7 +214,8 @@ def test_a_class_may_sound_like_a_split(tmp_path, names):
 
 
 @pytest.mark.parametrize(
-    ('more', 'files'), [(['test/1.png'], {}), ([], {'a.csv': rows('image,label', '{c}/{i}.png,')})]
+    ('more', 'files'),
+    [(['test/1.png'], {}), ([], {'labels.csv': 'image,label\n'}), ([], {'a.csv': rows('image,label', '{c}/{i}.png,')})],
 )
 def test_class_folders_beside_something_doubtful_are_refused(tmp_path, more, files):
     with pytest.raises(UsageError, match='--exclude') as refusal:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ...errors import UsageError
+from .ambiguous import Ambiguous
 from .class_folders import Place
 from .columns import Known
 from .finder import Finder
@@ -28,6 +29,9 @@ def label_files(finder: Finder, places: dict[str, Place], label: str | None, gro
     for path in sorted(paths, key=lambda path: splits[path] != 'train'):
         is_scored = splits[path] not in (None, 'train')
         file = read_label_file(path, finder, splits[path], label, group, known if is_scored else None)
+        if file is None and _is_failed_export(path):
+            name = tree.relative(str(path))
+            raise Ambiguous(f'{path} has no rows. Save it again, or go without it with', '--exclude', name)
         if file and file.entries and file.titles[:4] != _OUR_PREDICTIONS and not _is_note_on_a_class(file, places):
             files.append(file)
             if file.split == 'train' and file.how:
@@ -41,6 +45,13 @@ def _is_other_file(path: Path, finder: Finder) -> bool:
     if path.name.lower() in CLASS_NAME_FILES or re.search('submission|prediction', path.stem, re.IGNORECASE):
         return True
     return finder.has_stem(path.stem) and not is_named_for_labels(path)
+
+
+def _is_failed_export(path: Path) -> bool:
+    """Storage folders must not quietly stand in for a ``labels.csv`` that came out empty."""
+    if path.stem.lower() not in ('train', 'labels') or path.suffix.lower() not in ('.csv', '.tsv', '.jsonl'):
+        return False
+    return path.stat().st_size < 4096 and len(path.read_bytes().strip().splitlines()) < 2
 
 
 def _is_note_on_a_class(file: LabelFile, places: dict[str, Place]) -> bool:
