@@ -21,7 +21,7 @@ setup(
         'mmlt': ['py.typed', 'analysis/report/*.html', 'analysis/report/*.js'],
         'mmlt.configs': ['_base_/**/*.py'],
     },
-    install_requires=['filelock', 'jinja2', 'matplotlib', 'numpy', 'pillow', 'rich', 'scikit-learn'],
+    install_requires=['filelock', 'jinja2', 'matplotlib', 'numpy', 'pillow>=10.1', 'rich', 'scikit-learn', 'scipy'],
     extras_require={
         'host': HOST + COMMON,
         'fork': FORK + COMMON,

@@ -38,7 +38,7 @@ def check_held_out(dataset: Any, record: RunRecord) -> None:
     held_out = held_out_of(dataset)
     if len(held_out) and (record.version == 1 or np.isin(held_out, record.trained).any()):
         raise UsageError(
-            'These are not the images that were held out in training. Use `mmlt test` or `mmlt train`, which find those.'
+            'These are not the images that were held out in training. Use the mmlt command, which finds those.'
         )
 
 

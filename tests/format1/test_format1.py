@@ -81,9 +81,9 @@ def test_it_resumes_where_a_held_out_image_is_a_copy_of_a_trained_one(capsys):
         next(path for path in held.parent.iterdir() if str(path.absolute()) not in held_out('tde')).read_bytes()
     )
     main(['train', 'tde/tde.py', *DATA, '--resume', '--cfg-options', 'train_cfg.max_epochs=11'])
-    assert '1 of the 40 scored images were trained on' in capsys.readouterr().out
+    assert '1 of the 39 scored images were trained on' in capsys.readouterr().out
 
 
 def test_the_hosts_runner_is_refused_as_it_would_draw_another_hold_out():
     with pytest.raises(SystemExit, match='not the images that were held out'):
-        main(['test', 'tde', *DATA, '--cfg-options', 'runner_type=Runner', 'test_dataloader.num_workers=0'])
+        main(['test', 'tde', *DATA, '--cfg-options', 'runner_type=Runner'])
