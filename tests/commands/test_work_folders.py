@@ -171,9 +171,9 @@ def test_a_resume_as_another_run_is_refused(project, change, stock):
 
 
 def test_a_copied_folder_is_read_by_run_id_and_resumes_in_itself(project, capsys):
-    other = project(name='other', train_cfg=dict(max_epochs=3))
     with pytest.raises(RuntimeError, match='broke'):
         project(*STOPS_IN_EPOCH_2)
+    other = project(name='other', train_cfg=dict(max_epochs=3))
     copy = Path(shutil.copytree('work_dirs/tiny', 'copy'))
     shutil.copy(other / 'epoch_3.pth', copy)
     for path in copy.iterdir():
