@@ -4,6 +4,7 @@ runner_type = 'LongTailRunner'
 custom_hooks = [dict(type='LongTailHook')]
 default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50),
+    param_scheduler=dict(type='ParamSchedulerHook'),
     checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=2),
     visualization=dict(type='VisualizationHook', enable=False),
 )

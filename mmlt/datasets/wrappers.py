@@ -28,6 +28,16 @@ class DatasetWrapper:
     def CLASSES(self) -> Sequence[str] | None:
         return self.metainfo.get('classes')
 
+    @property
+    def pipeline(self) -> Any:
+        """That of the data sets beneath, which the host's ``browse_dataset.py`` reads and replaces."""
+        return locate(self.dataset)[0][0].pipeline
+
+    @pipeline.setter
+    def pipeline(self, pipeline: Any) -> None:
+        for leaf in locate(self.dataset)[0]:
+            leaf.pipeline = pipeline
+
 
 class MixedDataset(DatasetWrapper):
     """The outermost wrapper of a training set, with slots that each epoch fills with images of no class."""

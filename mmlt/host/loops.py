@@ -16,6 +16,11 @@ def is_only_evaluating(runner: Runner) -> bool:
     return not isinstance(runner._train_loop, BaseLoop)
 
 
+def is_simulated(runner: Runner) -> bool:
+    """``vis_scheduler.py`` runs a config's hooks with a list of numbers for a loader, and a stand-in for the model."""
+    return isinstance(runner._train_dataloader, list)
+
+
 def is_resuming(runner: Runner) -> bool:
     return bool(runner._resume)
 

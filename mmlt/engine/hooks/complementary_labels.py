@@ -11,7 +11,7 @@ from ...datasets.pool_checks import check_pool
 from ...datasets.splits import held_out_of
 from ...datasets.wrappers import as_mixed
 from ...errors import UsageError
-from ...host.loops import is_only_evaluating, is_resuming, validates
+from ...host.loops import is_only_evaluating, is_resuming, is_simulated, validates
 from ...models import OpenSamplingLoss
 from ...record import RunRecord
 from ..parts import bare_model, epoch_loader, heads_of, modules_of, test_set_of
@@ -37,7 +37,7 @@ class ComplementaryLabelHook(LongTailHook):
 
     def before_run(self, runner: Runner) -> None:
         super().before_run(runner)
-        if is_only_evaluating(runner):
+        if is_only_evaluating(runner) or is_simulated(runner):
             return
         dataset, losses = as_mixed(runner.train_dataloader.dataset), modules_of(runner, OpenSamplingLoss)
         if not (isinstance(dataset, OpenSamplingDataset) and losses):
@@ -57,9 +57,12 @@ class ComplementaryLabelHook(LongTailHook):
             self._loss.labels.is_corrected_later = False  # a run that began with Γ ends with it
 
     def before_train_epoch(self, runner: Runner) -> None:
-        runner.train_dataloader.sampler.set_epoch(runner.epoch)
+        if not is_simulated(runner):
+            runner.train_dataloader.sampler.set_epoch(runner.epoch)
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        if is_simulated(runner):
+            return
         # One-hot targets are 2C wide for this step only: validation needs them C wide.
         preprocessor = bare_model(runner).data_preprocessor
         self._one_hot_width = getattr(preprocessor, 'num_classes', None)
@@ -68,5 +71,6 @@ class ComplementaryLabelHook(LongTailHook):
             self._loss.expect(torch.cat([sample.gt_label for sample in data_batch['data_samples']]))
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        bare_model(runner).data_preprocessor.num_classes = self._one_hot_width
-        outputs.update(self._loss.terms)
+        if not is_simulated(runner):
+            bare_model(runner).data_preprocessor.num_classes = self._one_hot_width
+            outputs.update(self._loss.terms)

@@ -4,6 +4,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
+from ...host.loops import is_simulated
 from ...host.plain_checkpoints import PlainCheckpointHook
 from ...prior import Counts, Prior
 from ..parts import the_hook
@@ -39,6 +40,8 @@ class LongTailHook(Hook):
         self._class_counts = None if class_counts is None else Prior.from_counts(class_counts).counts
 
     def before_run(self, runner: Runner) -> None:
+        if is_simulated(runner):
+            return
         add_long_tail_hooks(runner)
         priors = the_hook(runner, PriorHook)
         priors.is_required = True
