@@ -1,7 +1,9 @@
 """A data loader whose every batch is a function of the seed, the epoch and its place in the epoch."""
 
 import random
+import signal
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -143,8 +145,23 @@ class EpochLoader(DataLoader):
     def __iter__(self) -> Any:
         # A generator, so that nothing starts when the iteration loop takes its iterator before any hook.
         reader = self.reader
-        for batch in self._iterator:
+        with _warning_blocked():
+            batches = iter(self._iterator)
+        for batch in batches:
             yield reader.finish(batch)
+
+
+@contextmanager
+def _warning_blocked() -> Iterator[None]:
+    """Slurm sends SIGUSR1 to every process. Workers inherit this mask, even spawned ones, and so outlive it."""
+    if not hasattr(signal, 'SIGUSR1'):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _worker_settings(loader: DataLoader) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Stop at once on SIGTERM, and put the job back in Slurm's queue on its warning signal, SIGUSR1."""
+"""Stop at once on SIGTERM, and put the job back in Slurm's queue when it is warned (SIGUSR1) or pre-empted."""
 
 import os
 import signal
@@ -18,11 +18,32 @@ def was_requeued() -> bool:
     return int(os.environ.get('SLURM_RESTART_COUNT', 0)) > 0
 
 
+def slurm_job() -> str | None:
+    """This job alone. One task of an array has the array's id, which names all of them."""
+    if 'SLURM_ARRAY_TASK_ID' in os.environ:
+        return '{SLURM_ARRAY_JOB_ID}_{SLURM_ARRAY_TASK_ID}'.format_map(os.environ)
+    return os.environ.get('SLURM_JOB_ID')
+
+
+def _slurm(*command: str) -> str:
+    try:
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
+    except OSError as error:  # a container may have the job's variables without Slurm's commands
+        print_log(f'The job cannot requeue itself: {error}', 'current')
+        return ''
+
+
+def _is_preempted(job: str) -> bool:
+    """Whether it is in its grace time. Before 24.05, Slurm does not requeue a job that ends in that time."""
+    fields = _slurm('squeue', '--noheader', f'--jobs={job}', '--Format=State,Requeue,PreemptTime').split()
+    return fields[:2] == ['RUNNING', '1'] and fields[2] not in ('N/A', 'None')
+
+
 class Preemption:
     """The last checkpoint is always whole, so there is nothing to save on the way out."""
 
     def __init__(self) -> None:
-        self._owner = os.getpid()
+        self._owner, self._job = os.getpid(), slurm_job()
         self._held_back: list[int] | None = None
 
     @contextmanager
@@ -31,6 +52,9 @@ class Preemption:
         previous = {number: signal.signal(number, self._stop) for number in _SIGNALS if on_main_thread}
         try:
             yield
+        except Exception:
+            self._requeue(warned=False)  # pre-emption's signal may have reached a worker or another rank first
+            raise
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
@@ -47,19 +71,21 @@ class Preemption:
         for number in received:
             self._stop(number)
 
+    def _requeue(self, warned: bool) -> None:
+        if self._job is not None and (warned or _is_preempted(self._job)):
+            _slurm('scontrol', 'requeue', self._job)
+
     def _stop(self, number: int, frame: Any = None) -> None:
-        job = os.environ.get('SLURM_JOB_ID')
-        requeue = job is not None and number != signal.SIGTERM
+        is_owner, warned = os.getpid() == self._owner, self._job is not None and number != signal.SIGTERM
         # A rank or worker that left first would end the job before rank 0 could requeue it.
-        if requeue and not (os.getpid() == self._owner and is_main_process()):
+        if warned and not (is_owner and is_main_process()):
             return
         if self._held_back is not None:
             self._held_back.append(number)
             return
-        if os.getpid() == self._owner:
+        if is_owner:
             print_log(f'Stopping on {signal.Signals(number).name}. --resume carries on from here.', 'current')
-        if requeue:
-            subprocess.run(['scontrol', 'requeue', str(job)], check=False)
+            self._requeue(warned)
         # No unwinding: it could wait for ranks that have already gone.
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
