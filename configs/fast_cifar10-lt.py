@@ -13,4 +13,4 @@ _base_.train_dataloader.dataset.dataset.pipeline[2].padding = 2
 train_cfg = dict(by_epoch=True, max_epochs=70, val_interval=70)
 optim_wrapper = dict(optimizer=dict(type='ConvMuon', lr=0.04, weight_decay=5e-4))
 param_scheduler = dict(type='StretchedLR', by_epoch=False, warmup=0.05, cosine=True)
-auto_scale_lr = dict(enable=True, base_batch_size=128)
+auto_scale_lr = dict(enable=True, base_batch_size=128, count_accumulated=True)

@@ -11,10 +11,15 @@ from ..prior import long_tail_counts
 from .labels import labels_of
 from .wrappers import DatasetWrapper
 
+# With no class below this share of the largest, a data set has no head of its own. MNIST's share is 0.8.
+_BALANCED = 0.75
+
 
 @DATASETS.register_module()
 class LongTailDataset(DatasetWrapper, BaseDataset):  # the host's wrappers accept only a BaseDataset
     """Keep ``floor(n_max · ratio^(−j/(C−1)))`` images of class ``j``, drawn as the CIFAR-LT papers draw them.
+
+    In data that is already skewed, ``j`` is a class's rank by size, and a class that has fewer keeps them all.
 
     Args:
         imbalance_ratio: largest class / smallest class.
@@ -33,6 +38,9 @@ class LongTailDataset(DatasetWrapper, BaseDataset):  # the host's wrappers accep
             raise UsageError(
                 f'imbalance_ratio={imbalance_ratio} leaves the smallest class no image. Use at most {counts.max()}.'
             )
+        if counts.min() < _BALANCED * counts.max():
+            ranks = np.argsort(np.argsort(-counts, kind='stable'))
+            sizes = [sizes[rank] for rank in ranks]
         random = np.random.RandomState(seed)
         self.indices = np.concatenate([random.permutation(rows)[:size] for rows, size in zip(members, sizes)])
         self._labels = labels[self.indices]

@@ -1,10 +1,11 @@
 """Unlabelled images, made to pass through another data set's pipeline."""
 
+import copy
 from typing import Any
 
 import cv2
 import numpy as np
-from mmengine.dataset import BaseDataset, Compose
+from mmengine.dataset import Compose
 
 from ..errors import UsageError
 from .load_image import LOADERS
@@ -14,22 +15,19 @@ from .wrappers import locate
 _SIZE_PROBES = 32
 
 
-class OutsideImages(BaseDataset):
+class OutsideImages:
     """A pool's images with the colour order, channels and type of ``like``'s, and its pipeline.
 
     Where ``like``'s images all have one size, its pipeline may count on that, so these are resized to it.
     """
 
     def __init__(self, source: Any, like: Any) -> None:
-        super().__init__(lazy_init=True)
-        self._fully_initialized = True
         self.pool = open_pool(source)
-        model = locate(like)[0][0]
+        self._model = model = locate(like)[0][0]
         if not isinstance(getattr(model, 'pipeline', None), Compose):
             raise UsageError(f'{type(model).__name__} has no pipeline for outside images to go through')
         steps = model.pipeline.transforms
         loaders = Compose([step for step in steps if isinstance(step, LOADERS)])
-        self.pipeline = Compose([step for step in steps if not isinstance(step, LOADERS)])
         records = [model.get_data_info(int(row)) for row in np.linspace(0, len(model) - 1, _SIZE_PROBES)]
         in_memory = 'img' in records[0]
         if not in_memory and not loaders.transforms:
@@ -39,8 +37,18 @@ class OutsideImages(BaseDataset):
         self.size = probes[0].shape[:2] if len({probe.shape[:2] for probe in probes}) == 1 else None
         self.channels, self.dtype = probes[0].shape[2:], probes[0].dtype
 
+    @property
+    def pipeline(self) -> Compose:
+        """The other data set's as it now is, since a hook may switch it."""
+        pipeline = copy.copy(self._model.pipeline)
+        pipeline.transforms = [step for step in pipeline.transforms if not isinstance(step, LOADERS)]
+        return pipeline
+
     def __len__(self) -> int:
         return len(self.pool)
+
+    def __getitem__(self, idx: int) -> dict:
+        return self.pipeline(self.get_data_info(idx))
 
     def get_gt_labels(self) -> np.ndarray:
         return np.zeros(len(self), np.int64)

@@ -1,4 +1,8 @@
-"""Replay a backbone's training passes as CUDA graphs. A small network spends its time launching kernels."""
+"""Replay a backbone's training passes as CUDA graphs. A small network spends its time launching kernels.
+
+``torch.cuda.make_graphed_callables`` would move BatchNorm's statistics as it warms up, and replay its one recording
+whatever has changed since: the batch's size, a frozen layer, or a buffer that a hook has replaced.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -74,7 +78,8 @@ def _trained(backbone: nn.Module) -> dict[str, nn.Parameter]:
 class GraphedForward:
     """Stands in for ``backbone.forward``. It records the first training batch, and replays it for all like it.
 
-    Any other call runs as usual: evaluation, a smaller last batch, or a backbone that was frozen since.
+    Any other call runs as usual: evaluation, a smaller last batch, or a backbone that was frozen since. When a
+    hook has replaced a tensor, as ``PreciseBNHook`` does, it records again.
     """
 
     def __init__(self, backbone: nn.Module) -> None:
@@ -82,6 +87,7 @@ class GraphedForward:
         self._usual: Callable = type(backbone).forward
         self._modules: list[nn.Module] = []
         self._parameters: list[nn.Parameter] = []
+        self._addresses: list[int] = []
         self._recorded_for: tuple | None = None
         self._recording: _Recording | None = None
 
@@ -89,17 +95,24 @@ class GraphedForward:
         return type(self), (self._backbone,)  # a copy of the model, such as EMAHook's, starts with no recording
 
     def __call__(self, images: Tensor) -> tuple[Tensor, ...]:
-        if self._backbone.training and torch.is_grad_enabled() and images.is_cuda and not images.requires_grad:
-            if self._recorded_for is None:
-                self._record(images)
-            recording = self._recording
-            if recording and not recording.awaits_backward and self._recorded_for == self._conditions(images):
-                return _Replay.apply(recording, images, *(value for value in self._parameters if value.requires_grad))
+        trains = self._backbone.training and torch.is_grad_enabled()
+        if trains and images.is_cuda and not images.requires_grad and (recording := self._recording_for(images)):
+            return _Replay.apply(recording, images, *(value for value in self._parameters if value.requires_grad))
         return self._usual(self._backbone, images)
+
+    def _recording_for(self, images: Tensor) -> _Recording | None:
+        if self._recorded_for is None:
+            self._record(images)
+        if not self._recording or self._recording.awaits_backward or self._recorded_for != self._conditions(images):
+            return None
+        if self._addresses != self._current_addresses():
+            self._record(images)
+        return self._recording
 
     def _record(self, images: Tensor) -> None:
         self._modules, self._parameters = list(self._backbone.modules()), list(self._backbone.parameters())
-        self._recorded_for = self._conditions(images)
+        self._recorded_for, self._addresses = self._conditions(images), self._current_addresses()
+        self._recording = None
         if _trained(self._backbone) and not any(module._forward_hooks for module in self._modules[1:]):
             with torch.autocast('cuda', torch.get_autocast_dtype('cuda'), torch.is_autocast_enabled('cuda'), False):
                 self._recording = _Recording(self._backbone, images)
@@ -107,6 +120,10 @@ class GraphedForward:
     def _conditions(self, images: Tensor) -> tuple:
         return (
             images.shape,
-            [(module.training, len(module._forward_hooks)) for module in self._modules],
-            [(value.requires_grad, value.data_ptr()) for value in self._parameters],
+            [(module.training, len(module._forward_hooks), vars(module).get('momentum')) for module in self._modules],
+            [value.requires_grad for value in self._parameters],
         )
+
+    def _current_addresses(self) -> list[int]:
+        tables = (table for module in self._modules for table in (module._parameters, module._buffers))
+        return [value.data_ptr() for table in tables for value in table.values() if value is not None]

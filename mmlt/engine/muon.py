@@ -1,4 +1,7 @@
-"""Muon (Jordan et al. 2024) for convolutions, with their norms held fixed as in airbench (arXiv:2404.00498)."""
+"""Muon (Jordan et al. 2024) for convolutions, with their norms held fixed as in airbench (arXiv:2404.00498).
+
+``torch.optim.Muon`` takes only matrices. timm's neither fixes the norms nor batches its iteration over layers.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable

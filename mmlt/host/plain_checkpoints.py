@@ -15,7 +15,8 @@ from mmengine.runner import Runner
 
 def _plain(value: Any) -> Any:
     if isinstance(value, HistoryBuffer):
-        return tuple(torch.tensor(column) for column in value.data)
+        values, counts = value.data
+        return torch.tensor(values, dtype=torch.float32), torch.tensor(counts, dtype=torch.int64)  # MPS has no float64
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, dict) and not isinstance(value, Counter):
@@ -34,7 +35,7 @@ def _restore_histories(checkpoint: dict) -> None:
     scalars = checkpoint.get('message_hub', {}).get('log_scalars', {})
     for key, history in scalars.items():
         if isinstance(history, tuple):
-            scalars[key] = HistoryBuffer(*(column.cpu().numpy() for column in history))
+            scalars[key] = HistoryBuffer(*(column.tolist() for column in history))
 
 
 class PlainCheckpointHook(Hook):

@@ -1,6 +1,6 @@
-"""mmengine cannot start a process group without a GPU, and gives every Slurm job port 29500.
+"""mmengine cannot start a process group without a GPU, and takes every Slurm step for a whole job with all GPUs.
 
-Can go when it picks gloo on a CPU and a port for each job.
+Can go when it picks gloo on a CPU, and takes the port, the master and the GPU from the step.
 """
 
 import os
@@ -12,10 +12,17 @@ import torch.distributed
 from ..errors import UsageError
 
 
-def choose_slurm_port() -> None:
-    """Give each job step its own port, below the range that the kernel hands out."""
-    job, step = int(os.environ.get('SLURM_JOB_ID', 0)), int(os.environ.get('SLURM_STEP_ID', 0))
-    os.environ.setdefault('MASTER_PORT', str(10000 + (job + 997 * step) % 20000))
+def prepare_slurm_step() -> None:
+    """Set the variables from which the host, or ``start_gloo``, then starts the group."""
+    env = os.environ
+    # Each step has its own port, below the range that the kernel hands out.
+    job, step = int(env.get('SLURM_JOB_ID', 0)), int(env.get('SLURM_STEP_ID', 0))
+    env.setdefault('MASTER_PORT', str(10000 + (job + 997 * step) % 20000))
+    if 'MASTER_ADDR' not in env and (nodes := env.get('SLURM_STEP_NODELIST') or env.get('SLURM_NODELIST')):
+        env['MASTER_ADDR'] = subprocess.check_output(['scontrol', 'show', 'hostnames', nodes], text=True).split()[0]
+    # The host takes this for the GPU's number, but under --gpus-per-task each task sees only its own.
+    if 'SLURM_LOCALID' in env and (gpus := torch.cuda.device_count()):
+        env['SLURM_LOCALID'] = str(int(env['SLURM_LOCALID']) % gpus)
 
 
 def start_gloo(launcher: str, dist_cfg: dict) -> None:
@@ -32,10 +39,6 @@ def start_gloo(launcher: str, dist_cfg: dict) -> None:
         )
     if 'port' in dist_cfg:
         env['MASTER_PORT'] = str(dist_cfg['port'])
-    if launcher == 'slurm' and 'MASTER_ADDR' not in env:
-        nodes = env.get('SLURM_STEP_NODELIST') or env['SLURM_NODELIST']
-        hosts = subprocess.check_output(['scontrol', 'show', 'hostnames', nodes], text=True)
-        env['MASTER_ADDR'] = hosts.split()[0]
     torch.distributed.init_process_group(
         'gloo',
         rank=int(env[rank]),

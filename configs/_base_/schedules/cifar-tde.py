@@ -11,4 +11,4 @@ param_scheduler = dict(
     milestones=[0.6, 0.8],
     gamma=0.01,
 )
-auto_scale_lr = dict(enable=True, base_batch_size=256)
+auto_scale_lr = dict(enable=True, base_batch_size=256, count_accumulated=True)

@@ -1,4 +1,4 @@
 train_cfg = dict(by_epoch=True, max_epochs=20, val_interval=5)
 optim_wrapper = dict(optimizer=dict(type='SGD', lr=0.1, momentum=0.9, weight_decay=5e-4))
 param_scheduler = dict(type='StretchedLR', by_epoch=False, warmup=0.1, cosine=True)
-auto_scale_lr = dict(enable=True, base_batch_size=32)
+auto_scale_lr = dict(enable=True, base_batch_size=32, count_accumulated=True)
