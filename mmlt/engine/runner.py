@@ -17,9 +17,12 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.data import BatchSampler, IterableDataset
 
 from ..datasets.configs import class_of
-from ..datasets.fast.reader import BatchReader, batch_reader
+from ..datasets.fast.handover import Handover
+from ..datasets.fast.reader import BatchReader, Memory, batch_reader
+from ..datasets.fast.shared_images import SharedImages
 from ..datasets.loader import EpochLoader
 from ..errors import UsageError
+from ..host.loops import is_only_evaluating
 from ..host.rendezvous import prepare_slurm_step, start_gloo
 from ..host.sync_batch_norm import sync_on_cpu
 from .finetune_settings import settled
@@ -31,6 +34,8 @@ from .preemption import Preemption, was_requeued
 from .recording_runner import RecordingRunner, replaced
 from .schedule import StretchedLR
 from .speed import Speed
+
+_SMALL_IMAGES_BYTES = 1 << 30
 
 
 @RUNNERS.register_module()
@@ -55,6 +60,7 @@ class LongTailRunner(RecordingRunner):
         if self.distributed and not is_distributed() and get_device() == 'cpu':
             start_gloo(self.launcher, env_cfg.get('dist_cfg', {}))
         super().setup_env(env_cfg)
+        self.shared_images = SharedImages.of_this_node(self.speed.cache_bytes)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         device = get_device()
@@ -119,10 +125,15 @@ class LongTailRunner(RecordingRunner):
         collate = dataloader.get('collate_fn', {'type': 'default_collate'})
         batched = self.speed.batched_input and collate == {'type': 'default_collate'}
         evaluating = not getattr(stock.sampler, 'shuffle', True)
-        cache_bytes, logger = self.speed.cache_mb << 20, self.logger
+        own_bytes = _SMALL_IMAGES_BYTES if self.speed.cache_bytes is None else self.speed.cache_bytes
+        # A test reads each image once.
+        shared = self.shared_images if self._builds_train_loop or not is_only_evaluating(self) else None
+        trays = (stock.num_workers, stock.prefetch_factor or 0, stock.pin_memory and torch.cuda.is_available())
+        logger = self.logger
 
         def make_reader() -> BatchReader | None:
-            reader = batch_reader(stock.dataset, cache_bytes, with_paths=evaluating) if batched else None
+            memory = Memory(own_bytes, shared, Handover(*trays))
+            reader = batch_reader(stock.dataset, memory, with_paths=evaluating) if batched else None
             if reader is None:
                 logger.info(f'{type(stock.dataset).__name__} is read image by image, through its own pipeline')
             return reader

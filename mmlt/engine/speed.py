@@ -24,7 +24,7 @@ class Speed:
     precision: str = 'auto'
     channels_last: bool = True
     batched_input: bool = True
-    cache_mb: int = 1024
+    cache_mb: int | None = None
     keep_memory: bool = True
     cuda_graphs: bool = True
     compile: bool | str = False
@@ -36,7 +36,13 @@ class Speed:
             raise UsageError(f'speed has no setting {sorted(unknown)[0]!r}. It has {", ".join(known)}.')
         if settings.get('precision', 'auto') not in ('auto', *_DTYPES):
             raise UsageError(f"speed.precision must be 'auto', 'fp32', 'bf16' or 'fp16', not {settings['precision']!r}")
+        if not isinstance(size := settings.get('cache_mb') or 0, int) or size < 0:
+            raise UsageError(f'speed.cache_mb must be a whole number of megabytes, or None, not {size!r}')
         return cls(**settings)
+
+    @property
+    def cache_bytes(self) -> int | None:
+        return None if self.cache_mb is None else self.cache_mb << 20
 
     def dtype(self, device: str) -> torch.dtype:
         if self.precision == 'fp16' and device != 'cuda':

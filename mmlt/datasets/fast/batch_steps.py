@@ -35,8 +35,16 @@ def random_flip(images: np.ndarray, probability: float) -> np.ndarray:
     return images
 
 
+def transformed(image: np.ndarray, transforms: Sequence[Callable]) -> np.ndarray:
+    """From H × W × C to the same. In between, a grey image has two dimensions, as the host loads it."""
+    results = {'img': image[..., 0] if image.shape[2] == 1 else image}
+    for transform in transforms:
+        results = transform(results)
+    return np.atleast_3d(results['img'])
+
+
 def image_by_image(images: np.ndarray, transform: Callable) -> np.ndarray:
-    return np.stack([np.atleast_3d(transform({'img': image})['img']) for image in images])
+    return np.stack([transformed(image, [transform]) for image in images])
 
 
 def is_plain_flip(transform: Any) -> bool:

@@ -1,47 +1,70 @@
-"""Where a batch's pixels come from. Each source's ``take(rows)`` gives a fresh N × H × W × C array."""
+"""Where a batch's pixels come from. ``take(rows)`` gives a fresh N × H × W × C array."""
 
+import hashlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cv2
 import numpy as np
 
-from ...errors import UsageError
 from ...progress import progress
+from ..files.images import read_image
 from ..outside_images import OutsideImages
 from ..pools import ArrayPool
 from .batch_steps import as_one_image
+from .handover import MixedSizes, of_one_shape
+from .shared_images import KEY_BYTES, SharedImages
 
 _CHUNK = 256
 _PROBES = 8
-
-
-class MixedSizes(UsageError):
-    pass
+_NOT_ABOUT_PIXELS = {'gt_label', 'sample_idx', 'listed_at'}
 
 
 class OnDemand:
-    """Reads and transforms each image when it is asked for."""
+    """Loads each image when it is asked for, through ``steps`` that draw no random numbers."""
 
-    def __init__(self, dataset: Any, steps: list[Callable]) -> None:
-        self.dataset, self._steps = dataset, steps
+    def __init__(self, dataset: Any, steps: list[Callable], shared: SharedImages | None = None) -> None:
+        self.dataset, self._steps, self._shared = dataset, steps, shared
+        self._settings = repr([(type(step).__name__, vars(step)) for step in steps])
 
     def run(self, results: dict) -> np.ndarray:
-        for step in self._steps:
-            results = step(results)
+        try:
+            for step in self._steps:
+                results = step(results)
+        except Exception:
+            if 'img' not in results:
+                read_image(results['img_path'], listed_at=results.get('listed_at', ''))  # its error names the file
+            raise
         return np.atleast_3d(results['img'])
 
+    def images(self, rows: np.ndarray) -> Iterator[Any]:
+        """Arrays or ``StoredImage``s. All the look-ups go first, before pixels push Python out of the CPU's cache."""
+        records = [self.dataset.get_data_info(row) for row in rows.tolist()]
+        keys = [None if self._shared is None or 'img' in record else self._key(record) for record in records]
+        stored = [key and self._shared and self._shared.get(key) for key in keys]
+        return (image or self._load(record, key) for image, record, key in zip(stored, records, keys))
+
+    def _load(self, record: dict, key: bytes | None) -> np.ndarray:
+        image = self.run(record)
+        if key and self._shared:
+            self._shared.put(key, image)
+        return image
+
+    def _key(self, record: dict) -> bytes | None:
+        """Of all that the pixels depend on, so that a file or a setting that has changed is decoded again."""
+        try:
+            file = os.stat(record['img_path'])  # noqa: PTH116
+        except OSError:
+            return None
+        given = [item for item in record.items() if item[0] not in _NOT_ABOUT_PIXELS]
+        facts = f'{self._settings}{given}{file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns}'
+        return hashlib.blake2b(facts.encode(), digest_size=KEY_BYTES).digest()
+
     def take(self, rows: np.ndarray) -> np.ndarray:
-        images = [self.run(self.dataset.get_data_info(row)) for row in rows.tolist()]
-        if len(shapes := {image.shape for image in images}) > 1:
-            raise MixedSizes(
-                f'Images leave the pipeline in different shapes, such as {sorted(shapes)[:2]}. '
-                "Add dict(type='Resize', scale=...) to it."
-            )
-        return np.stack(images)
+        return np.stack(list(of_one_shape(self.images(rows))))
 
 
 class Decoded:

@@ -1,0 +1,67 @@
+"""Memory that processes share. It has no name, so it is outside ``/dev/shm`` and goes with its last user."""
+
+import os
+import uuid
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import reduction
+from typing import Any
+
+import numpy as np
+
+HAS_MEMORY_FILES = hasattr(os, 'memfd_create')
+
+
+class MemoryFile:
+    """Read and written by copying. Mapping it would cost each worker page tables, and count in each one's RSS."""
+
+    def __init__(self, descriptor: int | None = None, name: str | None = None) -> None:
+        self.name = name or f'mmlt-{uuid.uuid4().hex}'
+        self._descriptor = os.memfd_create(self.name) if descriptor is None else descriptor
+        weakref.finalize(self, os.close, self._descriptor).atexit = False
+
+    def __reduce__(self) -> tuple:
+        return _received, (reduction.DupFd(self._descriptor), self.name)  # for a spawned worker
+
+    @property
+    def address(self) -> tuple[str, str]:
+        return f'/proc/{os.getpid()}/fd/{self._descriptor}', self.name
+
+    @classmethod
+    def at(cls, path: str, name: str) -> 'MemoryFile':
+        """Open another process's, by its ``address``."""
+        if name not in os.readlink(path):  # noqa: PTH115
+            raise FileNotFoundError(f'{path} is another file in this container')
+        return cls(os.open(path, os.O_RDWR), name)
+
+    def read(self, size: int, offset: int) -> bytes:
+        """What was never written reads as zeros."""
+        return os.pread(self._descriptor, size, offset).ljust(size, b'\0')
+
+    def read_into(self, array: np.ndarray, offset: int) -> None:
+        view = array.data.cast('B')
+        while view:  # one call moves 2 GB at most
+            done = os.preadv(self._descriptor, [view], offset)
+            if not done:
+                raise EOFError(f'{self.name} ends at {offset}')
+            view, offset = view[done:], offset + done
+
+    def write(self, content: bytes | np.ndarray, offset: int) -> None:
+        view = memoryview(content if isinstance(content, bytes) else np.ascontiguousarray(content).data).cast('B')
+        while view:
+            done = os.pwrite(self._descriptor, view, offset)
+            view, offset = view[done:], offset + done
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Against other processes. The kernel unlocks for one that is killed."""
+        os.lockf(self._descriptor, os.F_LOCK, 0)
+        try:
+            yield
+        finally:
+            os.lockf(self._descriptor, os.F_ULOCK, 0)
+
+
+def _received(duplicate: Any, name: str) -> MemoryFile:
+    return MemoryFile(duplicate.detach(), name)
