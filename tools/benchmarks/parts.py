@@ -39,10 +39,11 @@ def input_path(work: str, configs: dict[str, Config], scratch: Path) -> Iterator
     for _, (name, loader) in itertools.product(range(4), loaders.items()):
         start, images = _processor_seconds(), sum(len(batch['data_samples']) for batch in loader)
         costs[name].append(1e6 * (_processor_seconds() - start) / images)
-    medians = {name: statistics.median(values[1:]) for name, values in costs.items()}
-    yield [work, 'µs an image', 'x less than the first']
-    for name, cost in medians.items():
-        yield [name, cost, f'{next(iter(medians.values())) / cost:.2f}']
+    firsts = [values[0] for values in costs.values()]
+    later = [statistics.median(values[1:]) for values in costs.values()]
+    yield [work, 'first epoch, µs an image', 'x less', 'later epochs', 'x less']
+    for name, first, cost in zip(costs, firsts, later):
+        yield [name, first, f'{firsts[0] / first:.2f}', cost, f'{later[0] / cost:.2f}']
 
 
 def method_overhead(work: str, configs: dict[str, Config], scratch: Path, steps: int = 40) -> Iterator[list]:

@@ -1,6 +1,7 @@
 """Times a loop from the end of its first steps, and prints the result for ``whole_runs.py``."""
 
 import json
+import math
 import time
 from typing import Any
 
@@ -13,8 +14,8 @@ MARK = 'stopwatch: '
 
 @HOOKS.register_module()
 class Stopwatch(Hook):
-    def __init__(self, warm_up_steps: int = 3) -> None:
-        self._warm_up_steps = warm_up_steps
+    def __init__(self, warm_up_steps: int = 3, seconds: float = math.inf) -> None:
+        self._warm_up_steps, self._seconds = warm_up_steps, seconds
         self._steps = self._images = 0
 
     def _now(self) -> float:
@@ -29,6 +30,9 @@ class Stopwatch(Hook):
             self._first_step = self._now()
         if self._steps == self._warm_up_steps:
             self._start, self._images = self._now(), 0
+        elif self._steps > self._warm_up_steps and time.time() - self._start > self._seconds:
+            self.stop()
+            raise SystemExit
 
     def stop(self, *runner: Any) -> None:
         rate = self._images / (self._now() - self._start)
