@@ -75,9 +75,9 @@ class OpenSamplingDataset(MixedDataset):
         return sample
 
     def __getitem__(self, index: int) -> dict:
-        """The image at ``index`` in the first epoch, for browsing."""
+        """The image at ``index`` in the first epoch, for browsing. An open-set image shows its ``ỹ``."""
         rows, labels = self.draw(np.array([range(len(self))[index]]), epoch=0, seed=0)
-        return self.load(int(rows[0]), int(labels[0]))
+        return self.load(int(rows[0]), int(labels[0]) % len(self.labels.distribution))
 
     def __getitems__(self, indices: list[int]) -> list[dict]:
         # Only a plain DataLoader calls this. It knows no epoch, so the labels would never change.

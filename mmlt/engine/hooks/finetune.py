@@ -17,7 +17,7 @@ from ...datasets.labels import labels_of
 from ...datasets.loader import EpochLoader, Request
 from ...datasets.wrappers import ImageInfos, as_mixed, closed_set, lists_its_images, locate
 from ...errors import UsageError
-from ...host.loops import is_only_evaluating, is_resuming, loaded_from
+from ...host.loops import is_only_evaluating, is_resuming, is_simulated, loaded_from
 from ...models import FinetuneClassifier, TimmFeatures
 from ...models.heads.fit import fit_head
 from ...models.heads.normalised import NormalisedHead, normalise
@@ -62,6 +62,8 @@ class FinetuneHook(Hook):
 
     def before_run(self, runner: Runner) -> None:
         model = bare_model(runner)
+        if is_simulated(runner):
+            return
         if not isinstance(model, FinetuneClassifier):
             raise UsageError("FinetuneHook needs model = dict(type='FinetuneClassifier')")
         if loaded_from(runner) and isinstance(model.backbone, TimmFeatures):
@@ -77,7 +79,7 @@ class FinetuneHook(Hook):
 
     @torch.no_grad()
     def before_train(self, runner: Runner) -> None:
-        if runner.iter >= runner.max_iters:
+        if runner.iter >= runner.max_iters or is_simulated(runner):
             return
         model, loaded = bare_model(runner), runner.train_dataloader.dataset
         dataset, device = closed_set(loaded), model.data_preprocessor.device
