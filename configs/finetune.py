@@ -12,7 +12,7 @@ model = dict(
 train_cfg = dict(by_epoch=True, val_interval=1000)
 optim_wrapper = dict()
 param_scheduler = dict(type='StretchedLR', by_epoch=False, cosine=True)
-auto_scale_lr = dict(enable=True, base_batch_size=128)
+auto_scale_lr = dict(enable=True, base_batch_size=128, count_accumulated=True)
 
 # One of these fills in whatever is not set above or by you. The config in the work folder has the result.
 finetune_recipes = dict(
