@@ -207,7 +207,9 @@ def _in_process(cfg, mode, env, result):
         notes = recorder(runner)
         state = getattr(runner.model, 'module', runner.model).state_dict()
         metrics = outcome if mode == 'test' else None
-        torch.save(dict(steps=notes.steps, validations=notes.validations, state=state, metrics=metrics), result)
+        shared = getattr(runner, 'shared_images', None)
+        seen = dict(steps=notes.steps, validations=notes.validations, shared_bytes=shared and shared.nbytes)
+        torch.save(dict(seen, state=state, metrics=metrics), result)
     except Exception:
         torch.save(dict(error=traceback.format_exc()), result)
 

@@ -4,6 +4,7 @@ import random
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -131,7 +132,7 @@ class EpochLoader(DataLoader):
                 sampler=self.sampler,
                 batch_size=None,
                 collate_fn=_unchanged,
-                worker_init_fn=self.worker_init_fn,
+                worker_init_fn=partial(_start_worker, self.worker_init_fn),
                 pin_memory=self.pin_memory,
                 # Its own, or starting the workers would shift the random stream of a resumed run.
                 generator=torch.Generator(),
@@ -151,9 +152,16 @@ class EpochLoader(DataLoader):
             yield reader.finish(batch)
 
 
+def _start_worker(configured: Callable[[int], None] | None, worker: int) -> None:
+    if hasattr(signal, 'SIGUSR1'):  # Slurm's warning reaches every process, and is for the main one
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    if configured:
+        configured(worker)
+
+
 @contextmanager
 def _warning_blocked() -> Iterator[None]:
-    """Slurm sends SIGUSR1 to every process. Workers inherit this mask, even spawned ones, and so outlive it."""
+    """A spawned worker inherits this mask, which covers the seconds before ``_start_worker``."""
     if not hasattr(signal, 'SIGUSR1'):
         yield
         return

@@ -72,6 +72,11 @@ def test_metrics_on_a_test_set_that_does_not_divide(cfg, pool, tmp_path):
     assert on_ranks(cfg, world_size=5, mode='test')[3]['metrics'] == pytest.approx(single, abs=1e-3)
 
 
+def test_sync_bn_on_two_ranks_equals_one_process(cfg):
+    cfg.merge_from_dict({'model.backbone.batch_norm': True, 'sync_bn': 'torch'})
+    assert_same_training(on_ranks(cfg, **HALF), train(cfg))
+
+
 def test_a_second_stage_on_two_ranks(cfg, tmp_path):
     train(cfg, work_dir=str(tmp_path / 'first'))
     cfg.model.update(type='SecondStageClassifier', update_bn_stats=True, head=dict(type='LWSHead'))

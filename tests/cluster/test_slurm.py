@@ -1,16 +1,21 @@
 """A real one-node Slurm on loopback, driven through the shipped scripts."""
 
 import os
+import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import pytest
 import torch
+from mmengine.dist import init_dist
 from support import REPO
+
+from mmlt.host.rendezvous import prepare_slurm_step
 
 CONF = """ClusterName=ci
 SlurmctldHost={host}(127.0.0.1)
@@ -31,7 +36,10 @@ SlurmctldPidFile={state}/slurmctld.pid
 SlurmdPidFile={state}/slurmd.pid
 SlurmdParameters=config_overrides
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2
-PartitionName=debug Nodes=ALL Default=YES State=UP
+PartitionName=debug Nodes=ALL Default=YES State=UP GraceTime=120
+PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
 """
 
 
@@ -68,7 +76,7 @@ def slurm(job):
         yield run
     finally:
         if len(daemons) == 3:
-            run('scancel', '--partition=debug', check=False)
+            run('scancel', '--user=root', check=False)
         for daemon in reversed(daemons):
             daemon.terminate()
             daemon.wait()
@@ -97,3 +105,40 @@ def test_train_requeue_resume_and_test(job, slurm, tmp_path):
 
     slurm(tools / 'slurm_test.sh', 'debug', 'test', job.config, job.work_dir / 'epoch_40.pth', *job.report)
     assert job.top1() == 100
+
+
+def test_only_the_task_that_is_warned_or_pre_empted_is_requeued(slurm, tmp_path):
+    def states():
+        return dict(line.split() for line in slurm('squeue', '-hr', '--partition=debug', '-o%K %T').splitlines())
+
+    command = shlex.join(['srun', sys.executable, str(REPO / 'tests/cluster/waiting_job.py'), str(tmp_path)])
+    array = slurm('sbatch', '--parsable', '--array=0-1', '--requeue', '--output=/dev/null', '--wrap', command).strip()
+    wait_for(lambda: len(list(tmp_path.glob('[0-9]*'))) == 2)
+    slurm('scancel', '--signal=USR1', f'{array}_1')  # the last task has the array's own id
+    wait_for(lambda: states().get('1') == 'PENDING', 30)
+    assert states()['0'] == 'RUNNING'
+    slurm('sbatch', '--partition=urgent', '--ntasks=2', '--output=/dev/null', '--wrap', 'true')
+    wait_for(lambda: states().get('0') in (None, 'PENDING'), 60)
+    assert states() == {'0': 'PENDING', '1': 'PENDING'}
+
+
+@pytest.mark.parametrize(('gpus', 'device'), [(1, 0), (4, 3)])
+def test_a_gpu_rank_takes_its_master_and_device_from_its_step(tmp_path, monkeypatch, gpus, device):
+    """The host's own start-up, with only the GPUs and the meeting faked."""
+    if not shutil.which('scontrol'):
+        pytest.skip('needs slurm-client')
+    (tmp_path / 'slurm.conf').write_text(CONF.format(host='localhost', state=tmp_path, ports=(1, 2)))  # never contacted
+    step = dict(NODELIST='node[1-4]', STEP_NODELIST='node[3-4]', PROCID='7', LOCALID='3', NTASKS='8')
+    for name in ('MASTER_ADDR', 'MASTER_PORT', 'RANK', 'LOCAL_RANK', 'WORLD_SIZE'):
+        monkeypatch.setenv(name, '')  # so that it is put back
+        monkeypatch.delenv(name)
+    for name, value in {**step, 'CONF': str(tmp_path / 'slurm.conf')}.items():
+        monkeypatch.setenv(f'SLURM_{name}', value)
+    chosen = []
+    monkeypatch.setattr(torch.cuda, 'device_count', lambda: gpus)
+    monkeypatch.setattr(torch.cuda, 'set_device', chosen.append)
+    monkeypatch.setattr(torch.distributed, 'init_process_group', lambda **settings: None)
+    monkeypatch.setattr(torch.multiprocessing, 'set_start_method', lambda method: None)
+    prepare_slurm_step()
+    init_dist('slurm')
+    assert (os.environ['MASTER_ADDR'], os.environ['LOCAL_RANK'], chosen) == ('node3', str(device), [device])

@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -67,6 +68,34 @@ def test_a_change_after_the_recording_takes_effect(change):
         change(network)
         network(second)[0].mean().backward()
     assert_same(*networks)
+
+
+def replace_statistics(network):
+    """As PreciseBNHook does."""
+    network.bn1.running_mean = torch.ones_like(network.bn1.running_mean)
+
+
+@gpu
+def test_replaced_statistics_go_on_moving():
+    networks, (first, second) = twins(), batches(8, 8)
+    for network in networks:
+        network(first)[0].mean().backward()
+        replace_statistics(network)
+        (features,) = network(second)
+        features.mean().backward()
+    assert 'Replay' in features.grad_fn.name()
+    assert_same(*networks)
+
+
+def test_a_recording_is_never_replayed_on_replaced_statistics(monkeypatch):
+    monkeypatch.setattr('mmlt.engine.cuda_graphs._Recording', lambda *_: SimpleNamespace(awaits_backward=False))
+    network, (images,) = twins('cpu')[1], batches(8, device='cpu')
+    first = network.forward._recording_for(images)
+    assert network.forward._recording_for(images) is first
+    replace_statistics(network)
+    assert network.forward._recording_for(images[:5]) is None
+    second = network.forward._recording_for(images)
+    assert second is not None and second is not first
 
 
 def test_a_copy_runs_its_own_weights():

@@ -40,7 +40,7 @@ class MemoryFile:
         return os.pread(self._descriptor, size, offset).ljust(size, b'\0')
 
     def read_into(self, array: np.ndarray, offset: int) -> None:
-        view = array.data.cast('B')
+        view = array.reshape(-1).view(np.uint8).data
         while view:  # one call moves 2 GB at most
             done = os.preadv(self._descriptor, [view], offset)
             if not done:
