@@ -29,6 +29,8 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 GresTypes=gpu
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
 KillWait=5
 StateSaveLocation={state}/ctld
 SlurmdSpoolDir={state}/d
@@ -47,7 +49,7 @@ def wait_for(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, 'timed out'
-        time.sleep(0.1)
+        time.sleep(0.25)
 
 
 @pytest.fixture
@@ -113,7 +115,7 @@ def test_only_the_task_that_is_warned_or_pre_empted_is_requeued(slurm, tmp_path)
 
     command = shlex.join(['srun', sys.executable, str(REPO / 'tests/cluster/waiting_job.py'), str(tmp_path)])
     array = slurm('sbatch', '--parsable', '--array=0-1', '--requeue', '--output=/dev/null', '--wrap', command).strip()
-    wait_for(lambda: len(list(tmp_path.glob('[0-9]*'))) == 2)
+    wait_for(lambda: len(list(tmp_path.glob('[0-9]*'))) == 2, 60)
     slurm('scancel', '--signal=USR1', f'{array}_1')  # the last task has the array's own id
     wait_for(lambda: states().get('1') == 'PENDING', 30)
     assert states()['0'] == 'RUNNING'
