@@ -37,7 +37,7 @@ SlurmdSpoolDir={state}/d
 SlurmctldPidFile={state}/slurmctld.pid
 SlurmdPidFile={state}/slurmd.pid
 SlurmdParameters=config_overrides
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+NodeName={host} NodeAddr=127.0.0.1 CPUs=3
 PartitionName=debug Nodes=ALL Default=YES State=UP GraceTime=120
 PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
 PreemptType=preempt/partition_prio
@@ -114,14 +114,16 @@ def test_only_the_task_that_is_warned_or_pre_empted_is_requeued(slurm, tmp_path)
         return dict(line.split() for line in slurm('squeue', '-hr', '--partition=debug', '-o%K %T').splitlines())
 
     command = shlex.join(['srun', sys.executable, str(REPO / 'tests/cluster/waiting_job.py'), str(tmp_path)])
-    array = slurm('sbatch', '--parsable', '--array=0-1', '--requeue', '--output=/dev/null', '--wrap', command).strip()
-    wait_for(lambda: len(list(tmp_path.glob('[0-9]*'))) == 2, 60)
-    slurm('scancel', '--signal=USR1', f'{array}_1')  # the last task has the array's own id
-    wait_for(lambda: states().get('1') == 'PENDING', 30)
+    array = slurm('sbatch', '--parsable', '--array=0-2', '--requeue', '--output=/dev/null', '--wrap', command).strip()
+    wait_for(lambda: len(list(tmp_path.glob('[0-9]*'))) == 3, 60)
+    slurm('scancel', '--signal=TERM', f'{array}_1')
+    wait_for(lambda: '1' not in states(), 30)
+    slurm('scancel', '--signal=USR1', f'{array}_2')  # the last task has the array's own id
+    wait_for(lambda: states().get('2') == 'PENDING', 30)
     assert states()['0'] == 'RUNNING'
-    slurm('sbatch', '--partition=urgent', '--ntasks=2', '--output=/dev/null', '--wrap', 'true')
+    slurm('sbatch', '--partition=urgent', '--ntasks=3', '--output=/dev/null', '--wrap', 'true')
     wait_for(lambda: states().get('0') in (None, 'PENDING'), 60)
-    assert states() == {'0': 'PENDING', '1': 'PENDING'}
+    assert states() == {'0': 'PENDING', '2': 'PENDING'}
 
 
 @pytest.mark.parametrize(('gpus', 'device'), [(1, 0), (4, 3)])

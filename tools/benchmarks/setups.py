@@ -45,6 +45,7 @@ def stock(cfg: Config, workers: int, in_memory: bool = False) -> Config:
     cfg.pop('runner_type')
     cfg.update(custom_hooks=[], test_evaluator=dict(type='Accuracy'))
     cfg.env_cfg.cudnn_benchmark = False
+    cfg.custom_imports.imports += ['setups'] * in_memory
     if cfg.model.head.type == 'TDEHead':
         cfg.model.head = dict(type='LinearClsHead', num_classes=1000, in_channels=cfg.model.head.in_channels)
     for split in ('train', 'test'):
