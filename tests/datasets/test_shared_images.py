@@ -9,8 +9,10 @@ import psutil
 import pytest
 import torch
 from support import add_open_sampling, build, on_ranks, start, tiny_config, train, write_classes, write_image
+from torch.utils.data import DataLoader
 
 from mmlt.datasets.fast.free_memory import free_memory
+from mmlt.datasets.fast.handover import Handover
 from mmlt.datasets.fast.memory_file import HAS_MEMORY_FILES, MemoryFile
 from mmlt.datasets.fast.shared_images import SharedImages
 from mmlt.errors import UsageError
@@ -64,6 +66,27 @@ def test_small_images_and_mixup_train_the_same_without_memory(data, tmp_path):
     runs = [train(cfg, work_dir=f'{tmp_path}/{size}', speed=dict(cache_mb=size)) for size in (None, 0)]
     assert [run.train_dataloader.reader.needs_workers for run in runs] == [False, True]
     torch.testing.assert_close(*(run.model.state_dict() for run in runs), rtol=0, atol=0)
+
+
+def test_a_second_set_of_workers_keeps_off_the_first_sets_trays():
+    class Reader(list):
+        handover = Handover(workers=1, batches_ahead=2)
+
+        def __getitem__(self, index):
+            sent = self.handover.send([np.full((2, 2, 3), index, np.uint8)])
+            return sent, torch.is_tensor(sent)
+
+    def begin():
+        batches = iter(DataLoader(Reader(range(9)), batch_size=None, num_workers=1, collate_fn=lambda batch: batch))
+        images, went_round = next(batches)
+        assert images.shape == (1, 2, 2, 3) and not images.any()
+        return batches, went_round
+
+    (first, first_went_round), (second, second_went_round) = begin(), begin()
+    assert second_went_round and not first_went_round
+    assert [int(next(first)[0].max()) for _ in range(3)] == [1, 2, 3]
+    del first, second  # with batches left in the trays
+    assert not begin()[1]
 
 
 def test_an_image_is_decoded_once_until_it_or_its_loading_changes(tmp_path, monkeypatch):

@@ -41,19 +41,27 @@ class Handover:
     def __init__(self, workers: int = 0, batches_ahead: int = 0, pinned: bool = False) -> None:
         self._trays = [[MemoryFile() for _ in range(batches_ahead * HAS_MEMORY_FILES)] for _ in range(workers)]
         self._pinned = pinned
+        self._own: list[MemoryFile] | None = None
         _trays_by_name.update({tray.name: tray for trays in self._trays for tray in trays})
 
     def send(self, images: Iterable[np.ndarray]) -> Any:
         """What becomes an N × H × W × C tensor by the time it is in the main process."""
-        worker = get_worker_info()
-        trays = self._trays[worker.id] if worker and worker.id < len(self._trays) else []
-        tray = next((tray for tray in trays if tray.read(1, 0) == _EMPTY), None)
+        tray = next((tray for tray in self._own_trays() if tray.read(1, 0) == _EMPTY), None)
         if tray is None:
             return torch.from_numpy(np.stack(list(of_one_shape(images))))
         for index, image in enumerate(of_one_shape(images)):
             tray.write(image, _PIXELS_AT + index * image.nbytes)
         tray.write(_FULL, 0)
         return _Ticket(tray.name, (index + 1, *image.shape), image.dtype, self._pinned)
+
+    def _own_trays(self) -> list[MemoryFile]:
+        """A hook may start a second set of workers beside the first, or end a set with batches uncollected."""
+        worker = get_worker_info()
+        if worker and self._own is None:
+            self._own = [tray for trays in self._trays[worker.id : worker.id + 1] for tray in trays if tray.claim()]
+            for tray in self._own:
+                tray.write(_EMPTY, 0)
+        return self._own or []
 
 
 class _Ticket:

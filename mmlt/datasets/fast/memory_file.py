@@ -53,6 +53,14 @@ class MemoryFile:
             done = os.pwrite(self._descriptor, view, offset)
             view, offset = view[done:], offset + done
 
+    def claim(self) -> bool:
+        """Lock it until this process ends, unless another has."""
+        try:
+            os.lockf(self._descriptor, os.F_TLOCK, 0)
+        except OSError:
+            return False
+        return True
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Against other processes. The kernel unlocks for one that is killed."""
