@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from mmengine.dist import is_main_process
-from mmengine.logging import print_log
+from mmengine.logging import MMLogger
 
 _SIGNALS = [getattr(signal, name) for name in ('SIGTERM', 'SIGUSR1') if hasattr(signal, name)]
 
@@ -29,7 +29,7 @@ def _slurm(*command: str) -> str:
     try:
         return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
     except OSError as error:  # a container may have the job's variables without Slurm's commands
-        print_log(f'The job cannot requeue itself: {error}', 'current')
+        MMLogger.get_current_instance().warning(f'The job cannot requeue itself: {error}')
         return ''
 
 
@@ -84,7 +84,8 @@ class Preemption:
             self._held_back.append(number)
             return
         if is_owner:
-            print_log(f'Stopping on {signal.Signals(number).name}. --resume carries on from here.', 'current')
+            name = signal.Signals(number).name
+            MMLogger.get_current_instance().info(f'Stopping on {name}. --resume carries on from here.')
             self._requeue(warned)
         # No unwinding: it could wait for ranks that have already gone.
         signal.signal(number, signal.SIG_DFL)

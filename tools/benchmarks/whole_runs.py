@@ -107,7 +107,14 @@ def training(work: str, cfg: Config, scratch: Path, with_compile: bool) -> Itera
     return _rows(work, results)
 
 
+def untrained_weights(cfg: Config) -> dict:
+    weights = mmpretrain.get_model(cfg).state_dict()
+    if 'head.feature_mean' in weights:  # TDEHead refuses to test without one
+        weights['head.feature_mean'].fill_(1)
+    return weights
+
+
 def evaluation(work: str, cfg: Config, scratch: Path) -> Iterator[list]:
     checkpoint = scratch / 'untrained.pth'
-    torch.save(mmpretrain.get_model(cfg).state_dict(), checkpoint)
+    torch.save(untrained_weights(cfg), checkpoint)
     return _rows(work, _compare(HOST_TOOLS / 'test.py', cfg, scratch, str(checkpoint))[0])
