@@ -59,10 +59,10 @@ def test_batches_are_the_same_with_the_cache_full_partial_or_off(photos, tmp_pat
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason='bit-for-bit results are promised on a CPU')
-def test_small_images_and_mixup_train_the_same_without_memory(data, tmp_path):
+def test_small_images_and_mixup_train_the_same_without_memory(data, photos, tmp_path):
     cfg = tiny_config(data, tmp_path, augment=True, train_dataloader=dict(num_workers=1))
     cfg.model.train_cfg = dict(augments=dict(type='Mixup', alpha=1.0))
-    add_open_sampling(cfg, data / 'test')
+    add_open_sampling(cfg, photos / 'train')
     runs = [train(cfg, work_dir=f'{tmp_path}/{size}', speed=dict(cache_mb=size)) for size in (None, 0)]
     assert [run.train_dataloader.reader.needs_workers for run in runs] == [False, True]
     torch.testing.assert_close(*(run.model.state_dict() for run in runs), rtol=0, atol=0)

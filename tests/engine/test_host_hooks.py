@@ -55,7 +55,7 @@ TRAINING = [
 def under_both(cfg, hooks):
     """From the same weights, as the host's iteration loop draws a number before it makes them."""
     Path(cfg.work_dir).mkdir()
-    torch.save(MODELS.build(cfg.model).state_dict(), start := f'{cfg.work_dir}/start.pth')
+    torch.save(dict(state_dict=MODELS.build(cfg.model).state_dict()), start := f'{cfg.work_dir}/start.pth')
     for name in ('LongTailRunner', 'Runner'):
         custom_hooks = [dict(type='Recorder'), *hooks(name)]
         yield train(
