@@ -12,6 +12,7 @@ from mmpretrain.registry import TRANSFORMS
 from ..datasets import UserImages
 from ..datasets.configs import class_of, innermost, is_kind, keeps_every_image, user_images_in
 from ..datasets.labels import classes_of
+from ..datasets.load_image import with_our_loader
 from ..datasets.wrappers import MixedDataset
 from ..errors import UsageError
 from ..host.safe_loading import read_record
@@ -90,10 +91,8 @@ def _rewrap(old: dict, new: dict) -> dict:
 
 
 def _reading_files(cfg: Config, pipeline: list[dict]) -> list[dict]:
-    if pipeline and pipeline[0] == dict(type='LoadImageFromFile'):
-        return [dict(type='LoadImage'), *pipeline[1:]]  # the same pixels, and errors that name the file
     if any(getattr(class_of(step, TRANSFORMS), '__name__', '').startswith('Load') for step in pipeline):
-        return pipeline
+        return with_our_loader(pipeline)
     # The pipeline was for RGB or grey arrays in memory, and files give BGR.
     preprocessor = cfg.model.get('data_preprocessor') or cfg.get('data_preprocessor') or {}
     preprocessor['to_rgb'] = True

@@ -1,5 +1,8 @@
 """The first step of the shipped pipelines."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from mmcv.transforms import BaseTransform, LoadImageFromFile
 from mmpretrain.registry import TRANSFORMS
 
@@ -26,3 +29,8 @@ class LoadImage(BaseTransform):
 
 
 LOADERS = (LoadImage, LoadImageFromFile)
+
+
+def with_our_loader(pipeline: Sequence[Any]) -> list[Any]:
+    """The host's plain loading step gives way to ours, which follows a run's decoding and names a bad file."""
+    return [dict(type='LoadImage') if step == dict(type='LoadImageFromFile') else step for step in pipeline]

@@ -15,6 +15,7 @@ from .files.listing import Listing
 from .files.names import SPLITS
 from .files.opening import DRAWN_BY_CONTENT, Options, announce, open_folder, source_of
 from .listed import ListedImages
+from .load_image import with_our_loader
 
 
 class _Local:
@@ -66,6 +67,7 @@ class UserImages(ListedImages):
         self._source = source_of(data_root, label, group, exclude)
         pairs = class_pairs and str(Path(class_pairs).expanduser())
         self._options = Options((), skip_bad, pairs, checkpoint and str(checkpoint), started_from and str(started_from))
+        dataset['pipeline'] = with_our_loader(dataset.get('pipeline', ()))
         super().__init__(ann_file='', data_root=str(data_root), classes=classes, **dataset)
 
     def load_listing(self) -> Listing:

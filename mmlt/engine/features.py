@@ -17,7 +17,7 @@ from mmpretrain.datasets.transforms import PackInputs, ResizeEdge
 from torch import Tensor
 
 from ..datasets.configs import evaluation_loader, innermost
-from ..datasets.load_image import LOADERS
+from ..datasets.load_image import LOADERS, with_our_loader
 from ..errors import UsageError
 from ..models import FinetuneClassifier
 from ..progress import progress
@@ -33,7 +33,7 @@ def test_settings(cfg: Any) -> tuple[Compose, int]:
     loader = evaluation_loader(cfg)
     if not loader:
         raise UsageError('The config has no test_dataloader to say how images are prepared. Add one.')
-    return Compose(innermost(loader['dataset'])['pipeline']), loader.get('batch_size', 64)
+    return Compose(with_our_loader(innermost(loader['dataset'])['pipeline'])), loader.get('batch_size', 64)
 
 
 def has_fixed_features(model: Any) -> bool:

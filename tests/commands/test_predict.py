@@ -157,3 +157,14 @@ def test_the_printed_lines_serve_the_exported_file_as_predict_does(project, pool
     assert session.run(['probabilities'], {'image': np.zeros((5, *side, 3), np.uint8)})[0].shape == (5, 3)
     assert json.loads(metadata['classes']) == ['blue', 'green', 'red'] and 'Resize the' in metadata['resize']
     assert b'site-packages' not in Path("it's.onnx").read_bytes()
+
+
+def test_twelve_bit_images_keep_their_contrast_from_training_to_prediction(project):
+    for path in Path('photos').rglob('*.png'):
+        cv2.imwrite(str(path), cv2.imread(str(path)).astype(np.uint16) * 16)
+    loaders = {
+        f'{split}_dataloader.dataset': dict(type='UserImages', data_root='photos', split=split)
+        for split in ('train', 'val', 'test')
+    }
+    rows = predicted(project(**loaders, **LONGER), 'photos/test')  # their pipelines name the host's loader
+    assert all(row['class'] == Path(row['image']).parent.name and float(row['confidence']) > 0.8 for row in rows)

@@ -56,12 +56,13 @@ def _name_points(axes: Axes, names: list[str], counts: np.ndarray, values: np.nd
     places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
     taken: list[int] = []
     for point in np.argsort(-np.abs(values - np.median(values)), kind='stable'):
-        if len(taken) < _MOST_NAMES and all((np.abs(places[point] - places[taken]) > (0.22, 0.06)).any(axis=1)):
+        if len(taken) < _MOST_NAMES and all((np.abs(places[point] - places[taken]) > (0.3, 0.06)).any(axis=1)):
             taken.append(point)
-            on_right = places[point, 0] < 0.5
+            on_right = places[point, 0] < 0.15
             place = dict(
                 xytext=(-4 if on_right else 4, 4), textcoords='offset points', ha='right' if on_right else 'left'
             )
+            axes.plot(counts[point], values[point], '.', color='C0', markersize=3)
             axes.annotate(short(names[point], 18), (counts[point], values[point]), fontsize=7, **place)  # type: ignore[arg-type]
 
 
