@@ -45,10 +45,10 @@ class ScoresHook(Hook):
     def _prepare(self, runner: Runner, loop: Any) -> None:
         record, dataset = the_hook(runner, RecordHook).record, loop.dataloader.dataset
         if dataset is not self._checked:
-            if isinstance(bare_model(runner), ImageClassifier):  # a retriever is scored on other classes
-                check_classes(dataset, record)
             if is_only_evaluating(runner):
                 check_held_out(dataset, record)
+            if isinstance(bare_model(runner), ImageClassifier):  # a retriever is scored on other classes
+                check_classes(dataset, record)
             self._checked, self._note = dataset, leak_note(dataset, record)
         given = the_hook(runner, PriorHook).given_counts
         counts = record.class_counts if given is None else given
