@@ -41,7 +41,7 @@ class FeatureStore:
             return None
         if 'img' in image:
             pixels = np.asarray(image['img'])
-            layout, content = (pixels.shape, pixels.dtype.str), pixels.tobytes()
+            layout, content = [pixels.shape, pixels.dtype.str], pixels.tobytes()
         else:
             try:
                 layout, content = sorted((image.get('decoding') or {}).items()), Path(image['img_path']).read_bytes()

@@ -236,7 +236,9 @@ def test_a_hub_model_opens_again_without_the_hub(cfg, tmp_path, monkeypatch):
     described = json.loads((tmp_path / 'hub' / 'config.json').read_text())
     described['pretrained_cfg']['mean'] = [0.2] * 3
     (tmp_path / 'hub' / 'config.json').write_text(json.dumps(described))
-    monkeypatch.setattr(timm.models._hub, 'hf_hub_download', lambda *_, filename, **__: tmp_path / 'hub' / filename)
+    monkeypatch.setattr(
+        timm.models._hub, 'hf_hub_download', lambda repo_id, filename, **_: str(tmp_path / 'hub' / filename)
+    )
     cfg.model.backbone.update(model_name='hf-hub:someone/something', weights=None)
     train(cfg)
     shutil.rmtree(tmp_path / 'hub')
