@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 _WHITENING = 0.3  # the share of the covariance, against the identity
-_PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4)  # strong to weak, beside the mean loss
-_UNVALIDATED_PENALTY = 0.1
+_PENALTIES = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6)  # beside the mean loss
+_MOST_FOR_ALL_CLASSES = 4.0  # the best penalty is near 1 over their number
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 4000  # images; a large set needs only some of its folds
 _LOGITS_AT_ONCE = 1 << 24
@@ -133,12 +133,14 @@ def calibrate(logits: Tensor, labels: Tensor) -> tuple[float, float]:
 def _cross_validate(features: Tensor, labels: Tensor, groups: np.ndarray) -> tuple[float, float, float | None]:
     labels = labels.unique(return_inverse=True)[1]  # without the classes that have no images
     masks = [torch.from_numpy(held).to(labels.device) for held in held_out_folds(labels.cpu().numpy(), groups)]
+    size = int(labels.max()) + 1
+    penalties = [penalty for penalty in _PENALTIES if penalty * size <= _MOST_FOR_ALL_CLASSES] or _PENALTIES[-1:]
     if not masks:
-        return _UNVALIDATED_PENALTY, 1.0, None
-    folds = [(Regression(features[~held], labels[~held], int(labels.max()) + 1), features[held]) for held in masks]
+        return penalties[0] / 3, 1.0, None
+    folds = [(Regression(features[~held], labels[~held], size), features[held]) for held in masks]
     truth = torch.cat([labels[held] for held in masks])
     least = math.inf
-    for penalty in _PENALTIES:
+    for penalty in penalties:
         logits = torch.cat([F.linear(unseen, *regression.solve(penalty, 1e-4)) for regression, unseen in folds])
         scale, loss = calibrate(logits, truth)
         if loss >= least:
