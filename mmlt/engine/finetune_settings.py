@@ -27,6 +27,11 @@ def settled(cfg: Config, checkpoint: str | None = None) -> Config:
     if 'finetune_recipes' not in cfg:
         return cfg
     cfg = copy.deepcopy(cfg)
+    if 'module' in cfg.model:  # --tta has wrapped the model
+        wrapper, cfg.model = cfg.model, cfg.model.module
+        cfg = settled(cfg, checkpoint)
+        cfg.model = {**wrapper, 'module': cfg.model}
+        return cfg
     with DefaultScope.overwrite_default_scope(cfg.get('default_scope') or 'mmpretrain'):
         _fill(cfg, cfg.pop('finetune_recipes')[_recipe_name(cfg)])
         size = _settle_backbone(cfg, checkpoint)

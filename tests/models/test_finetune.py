@@ -19,7 +19,7 @@ from mmlt.analysis.model import Model, find_run
 from mmlt.commands.overrides import use_data
 from mmlt.engine.finetune_settings import settled
 from mmlt.errors import UsageError
-from mmlt.models import GrowingCropPreprocessor, TimmFeatures
+from mmlt.models import FinetuneClassifier, GrowingCropPreprocessor, TimmFeatures
 from mmlt_cli import main
 
 NAMES = ['red', 'blue', 'green']
@@ -161,7 +161,6 @@ def test_other_parts_train(cfg, pool, passes, part):
         cfg.model.neck = dict(type='LinearNeck', out_channels=12, init_cfg=None, norm_cfg=None)
     elif part == 'mixup':
         cfg.model.train_cfg = dict(augments=dict(type='Mixup', alpha=0.2))
-        cfg.model.data_preprocessor = cfg.data_preprocessor
     else:
         add_open_sampling(cfg, pool)
     cfg.train_cfg.max_epochs = 2
@@ -205,10 +204,23 @@ def test_the_size_suits_the_images_and_the_patch(cfg, tmp_path, name, side, size
     assert final.model.backbone.size == final.test_dataloader.dataset.pipeline[1].scale == expected
 
 
-def test_a_checkpoint_keeps_its_size(cfg):
+def test_a_checkpoint_keeps_its_size(cfg, tmp_path):
     train(cfg)
-    cfg.model.backbone.size = 'auto'
-    assert Model(cfg, find_run(cfg.work_dir)[1]).network.backbone.size == 32
+    cfg.model.backbone.size, checkpoint = 'auto', find_run(cfg.work_dir)[1]
+    assert Model(cfg, checkpoint).network.backbone.size == 32
+    cfg.dump(tmp_path / 'open.py')
+    assert scores(tmp_path / 'open.py', checkpoint, tmp_path / 'test', '--tta')['lt/top1'] == 100
+
+
+def test_the_first_formats_settings_build_the_same_network():
+    backbone = dict(type='TimmFeatures', model_name='test_vit', weights=None, size=48)
+    model = FinetuneClassifier(backbone, dict(type='CosineHead', num_classes=3), tune_backbone=False)
+    network = timm.create_model('test_vit', img_size=48, num_classes=0).eval()
+    state = {f'backbone.network.{key}': value for key, value in network.state_dict().items()}
+    grey = torch.full((3, 1, 1), 127.5)
+    model.load_state_dict({**state, 'backbone.mean': grey, 'backbone.std': grey, 'head.weight': torch.ones(3, 64)})
+    images = 255 * torch.rand(2, 3, 48, 48)
+    torch.testing.assert_close(model.extract_feat(images)[0], network(images / 127.5 - 1))
 
 
 def test_the_corners_of_an_oblong_image_are_seen(cfg):

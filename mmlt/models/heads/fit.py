@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...progress import progress
+
 _WHITENING = 0.3  # the share of the covariance, against the identity
 _PENALTIES = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6)  # beside the mean loss
 _MOST_FOR_ALL_CLASSES = 4.0  # the best penalty is near 1 over their number
@@ -140,7 +142,7 @@ def _cross_validate(features: Tensor, labels: Tensor, groups: np.ndarray) -> tup
     folds = [(Regression(features[~held], labels[~held], size), features[held]) for held in masks]
     truth = torch.cat([labels[held] for held in masks])
     least = math.inf
-    for penalty in penalties:
+    for penalty in progress(penalties, 'Cross-validating the head', len(penalties)):
         logits = torch.cat([F.linear(unseen, *regression.solve(penalty, 1e-4)) for regression, unseen in folds])
         scale, loss = calibrate(logits, truth)
         if loss >= least:
