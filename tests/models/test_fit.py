@@ -45,17 +45,19 @@ def test_calibration_by_hand():
     # Six of eight are right by one logit, and a ninth of doubt is spread over both labels.
     logits, labels = torch.eye(2)[[0, 0, 0, 1, 1, 1, 1, 0]], torch.tensor([0] * 4 + [1] * 4)
     share = (8 / 9) * 0.75 + 1 / 18
-    assert calibrate(logits, labels)[0] == pytest.approx(np.log(share / (1 - share)), rel=1e-3)
+    assert calibrate(logits, labels, torch.ones(8))[0] == pytest.approx(np.log(share / (1 - share)), rel=1e-3)
 
 
 def test_skewed_classes_give_balanced_and_calibrated_answers():
     features, labels = blobs([1500, 300, 60], 30, 1.5)
     result = fit_head(features, labels, np.arange(len(labels)), 3)
     unseen, truth = blobs([3000] * 3, 30, 1.5, seed=1)
-    confidence, guess = F.linear(unseen, result.weight, result.bias).softmax(1).max(1)
+    guess = F.linear(unseen, result.weight, result.bias).argmax(1)
     recalls = (guess == truth).float().view(3, -1).mean(1)
     assert recalls.min() > 0.65  # the Bayes classifier has 0.77 in each class
-    assert abs(confidence.mean() - recalls.mean()) < 0.04
+    unseen, truth = blobs([7500, 1500, 300], 30, 1.5, seed=2)
+    confidence, guess = F.linear(unseen, result.weight, result.bias).softmax(1).max(1)
+    assert abs(confidence.mean() - (guess == truth).float().mean()) < 0.03
 
 
 def test_groups_keep_copies_from_flattering_the_validation():

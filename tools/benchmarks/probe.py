@@ -109,12 +109,10 @@ def main() -> None:
                     train('finetune', ['--work-dir', work], ['log_level=WARNING', *args.cfg_options], options)
                     run = open_run(*find_run(work))
                     backbone, (features, labels) = run.cfg.model.backbone, run.features('test')
-                    heads = {f'finetune, {backbone.size} px': run.view.trained}
-                    if draws:  # as --target-shares does, for a fold that is as skewed as the training images
-                        heads['finetune, told the shares'] = run.view.trained.shifted(np.log(run.counts))
-                    for method, head in heads.items():
-                        confidence, guesses = head.predict(features)
-                        answers[method].append((labels.numpy(), guesses.numpy(), confidence.numpy()))
+                    confidence, guesses = run.view.trained.predict(features)
+                    answers[f'finetune, {backbone.size} px'].append(
+                        (labels.numpy(), guesses.numpy(), confidence.numpy())
+                    )
                     for size in args.sizes:
                         if size not in probes:
                             probes[size] = Probe(backbone.model_name, size)

@@ -114,13 +114,12 @@ def held_out_folds(labels: np.ndarray, groups: np.ndarray) -> Iterator[np.ndarra
             yield held
 
 
-def calibrate(logits: Tensor, labels: Tensor) -> tuple[float, float]:
-    """The scale of the logits with the least cross-entropy over balanced classes, and that cross-entropy.
+def calibrate(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, float]:
+    """The scale of the logits with the least weighted cross-entropy, and that cross-entropy.
 
     As in Platt scaling, one image's worth of doubt is spread over the labels. Without it, a few images that are all
     right would make every answer certain.
     """
-    weights = 1 / torch.bincount(labels)[labels]
     weights, doubt = weights / weights.sum(), 1 / (len(labels) + 1)
     target = (1 - doubt) * logits.gather(1, labels[:, None])[:, 0] + doubt * logits.mean(1)
     low, high = math.log(1e-2), math.log(1e2)
@@ -141,15 +140,17 @@ def _cross_validate(features: Tensor, labels: Tensor, groups: np.ndarray) -> tup
         return penalties[0] / 3, 1.0, None
     folds = [(Regression(features[~held], labels[~held], size), features[held]) for held in masks]
     truth = torch.cat([labels[held] for held in masks])
-    least = math.inf
+    least, counts = math.inf, torch.bincount(truth)
     for penalty in progress(penalties, 'Cross-validating the head', len(penalties)):
         logits = torch.cat([F.linear(unseen, *regression.solve(penalty, 1e-4)) for regression, unseen in folds])
-        scale, loss = calibrate(logits, truth)
+        loss = calibrate(logits, truth, 1 / counts[truth])[1]
         if loss >= least:
             break
-        recalls = torch.bincount(truth, (logits.argmax(1) == truth).float()) / torch.bincount(truth)
-        least, best = loss, (penalty, scale, 100 * float(recalls.nanmean()))
-    return best
+        least, best, best_logits = loss, penalty, logits
+    # Classes count equally in choosing the model, and images in its confidence: new images come as these did.
+    scale = calibrate(best_logits, truth, torch.ones_like(truth))[0]
+    recalls = torch.bincount(truth, (best_logits.argmax(1) == truth).float()) / counts
+    return best, scale, 100 * float(recalls.nanmean())
 
 
 @torch.no_grad()
