@@ -6,6 +6,7 @@ with logit adjustment is solved by L-BFGS. Cross-validation chooses its L2 penal
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ _PENALTIES = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6)  #
 _MOST_FOR_ALL_CLASSES = 4.0  # the best penalty is near 1 over their number
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 4000  # images; a large set needs only some of its folds
-_LOGITS_AT_ONCE = 1 << 24
+_LOGITS_AT_ONCE = 1 << 24  # with thousands of classes, this also limits the folds
 _ABSENT = -1e4  # the logit of a class without images
 
 
@@ -133,8 +134,9 @@ def calibrate(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, f
 
 def _cross_validate(features: Tensor, labels: Tensor, groups: np.ndarray) -> tuple[float, float, float | None]:
     labels = labels.unique(return_inverse=True)[1]  # without the classes that have no images
-    masks = [torch.from_numpy(held).to(labels.device) for held in held_out_folds(labels.cpu().numpy(), groups)]
     size = int(labels.max()) + 1
+    affordable = islice(held_out_folds(labels.cpu().numpy(), groups), max(1, _LOGITS_AT_ONCE // (size * len(labels))))
+    masks = [torch.from_numpy(held).to(labels.device) for held in affordable]
     penalties = [penalty for penalty in _PENALTIES if penalty * size <= _MOST_FOR_ALL_CLASSES] or _PENALTIES[-1:]
     if not masks:
         return penalties[0] / 3, 1.0, None
