@@ -46,7 +46,7 @@ class FinetuneClassifier(ImageClassifier):
                 "Name the config in a run's work folder to use its model, and start from `mmlt train finetune` to "
                 'change what is tuned.'
             )
-        network = _tunable(MODELS.build(backbone), tune, head['num_classes'])
+        network = _tunable(MODELS.build(backbone), tune, _num_classes(head))
         width, layers = getattr(network, 'out_channels', None), None
         if neck is not None:
             takes_width = width and 'in_channels' in signature(MODELS.get(neck['type'])).parameters
@@ -81,6 +81,10 @@ class FinetuneClassifier(ImageClassifier):
 
     def predict(self, inputs: Tensor, data_samples: list | None = None, **kwargs: Any) -> list:
         return self.head.predict(self._head_inputs(inputs, data_samples), data_samples, **kwargs)
+
+
+def _num_classes(head: dict) -> int:
+    return _num_classes(head['head']) if 'head' in head else head.get('num_classes', 1)  # rebalance wraps a head
 
 
 def _learns(module: nn.Module) -> bool:

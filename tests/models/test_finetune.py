@@ -89,6 +89,7 @@ def test_from_a_local_file_to_the_hosts_inferencer(data, tmp_path, name, option,
     assert [bool(adapter.up.weight.any()) for adapter in backbone.adapters] == [True] * 6 * ('adapters' in option)
     assert opened(run).record.prior_left == pytest.approx([1 / 3] * 3)
     main(['rebalance', str(run), '--work-dir', str(tmp_path / 'new')])
+    assert scores(*find_run(tmp_path / 'new'), tmp_path / 'test')['lt/top1'] == 100
 
 
 def test_each_image_passes_once(cfg, data, tmp_path, passes):
