@@ -21,7 +21,7 @@ from mmlt.analysis.model import find_run
 from mmlt.analysis.run import Run
 from mmlt.commands.host_tools import train
 from mmlt.commands.runs import open_run
-from mmlt.datasets.files.opening import open_folder, source_of
+from mmlt.datasets.files.opening import Options, open_folder, source_of
 from mmlt.datasets.labels import labels_of
 from mmlt.engine.features import head_inputs, test_settings
 from mmlt.engine.finetune_settings import settled
@@ -47,7 +47,7 @@ def cut_fashion_mnist(source: Path, folder: Path) -> Path:
 
 def five_folds(data: Path, group: str | None, seed: int, folder: Path) -> Iterator[dict]:
     """The options of ``UserImages`` for each fold, which is written as two tables."""
-    found = open_folder(source_of(data, None, group, ()), (), True, None, None)
+    found = open_folder(source_of(data, None, group, ()), Options(skip_bad=True))
     images = found.split('train').together([found.split('train'), found.split('test')])
     rows = sorted(zip(images.paths, (found.classes[label] for label in images.labels), images.declared_groups()))
     _, names, groups = map(np.array, zip(*rows))
