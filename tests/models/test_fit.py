@@ -23,7 +23,7 @@ def blobs(counts, width, gap, seed=0):
 def test_the_regression_reaches_the_optimum_that_scipy_finds(width, monkeypatch):
     monkeypatch.setattr(fit, '_LOGITS_AT_ONCE', 21)
     features, labels = blobs([20, 6, 2], width, 1.0)
-    features = features * torch.linspace(0.1, 9, width) + 5
+    features = features * torch.linspace(2, 9, width) + 5
     x, y = features.double().numpy(), labels.numpy()
     x = (x - x.mean(0)) / x.std(0)
     residuals = x - np.stack([x[y == j].mean(0) for j in range(3)])[y]
@@ -86,3 +86,11 @@ def test_classes_of_one_image_or_none(counts):
     logits = F.linear(features, result.weight, result.bias)
     assert logits.isfinite().all() and torch.equal(logits.argmax(1), labels)
     assert (result.balanced_accuracy is None) == (max(counts) == 1)
+
+
+def test_a_channel_that_seldom_fires_does_not_ruin_the_confidence():
+    features, labels = blobs([40, 40], 40, 3.0)
+    features[:, 20:] *= 1e-4
+    features[range(0, 80, 4), range(20, 40)] = 1
+    result = fit_head(features, labels, np.arange(80), 2)
+    assert F.linear(features, result.weight, result.bias).softmax(1).amax(1).mean() > 0.9

@@ -19,6 +19,7 @@ from ...progress import progress
 _WHITENING = 0.3  # the share of the covariance, against the identity
 _PENALTIES = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6)  # beside the mean loss
 _MOST_FOR_ALL_CLASSES = 4.0  # the best penalty is near 1 over their number
+_LEAST_SPREAD = 0.1  # of a channel, as a share of the mean
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 4000  # images; a large set needs only some of its folds
 _LOGITS_AT_ONCE = 1 << 24  # with thousands of classes, this also limits the folds
@@ -41,7 +42,8 @@ class Regression:
     def __init__(self, features: Tensor, labels: Tensor, num_classes: int) -> None:
         self._labels, self.counts = labels, torch.bincount(labels, minlength=num_classes)
         self._mean, spread = features.mean(0), features.std(0, correction=0)
-        inverse_spread = torch.where(spread > 1e-5 * features.abs().amax(0), 1 / spread, 0)
+        # A ReLU channel that hardly fired on these images would otherwise be huge on the next one.
+        inverse_spread = 1 / spread.clamp_min(_LEAST_SPREAD * spread.mean() + 1e-6)
         standard = (features - self._mean).mul_(inverse_spread)
         axes = _whitening_axes(standard, labels, self.counts)
         self._inputs, self._axes = standard @ axes, inverse_spread[:, None] * axes
