@@ -52,7 +52,7 @@ class _FeatureReader:
 
 @HOOKS.register_module()
 class FinetuneHook(Hook):
-    """Goes with ``FinetuneClassifier``. Mixup and Open-Sampling need images, so they train on those."""
+    """Goes with ``FinetuneClassifier``. A run that mixes images, or adds outside ones, trains on the images."""
 
     priority = 'LOW'  # after the checks of the other hooks, as this takes a while
 
