@@ -73,4 +73,4 @@ def test_the_engine_names_no_method():
         path for folder in ('engine', 'commands', 'analysis', 'host') for path in (REPO / 'mmlt' / folder).rglob('*.py')
     ]
     naming = {path.stem for path in general if methods.search(path.read_text()) and 'corrections' not in path.parts}
-    assert naming == {'complementary_labels'}
+    assert naming == {'complementary_labels', 'finetune_settings'}  # Open-Sampling's own file, and finetune's
