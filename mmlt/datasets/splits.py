@@ -50,7 +50,7 @@ def leak_note(dataset: Any, record: RunRecord) -> str:
     """What to say beside a score on these images, if anything."""
     if not lists_its_images(dataset):
         return ''
+    if own := ' '.join(leaf.leak_note() for leaf in locate(dataset)[0] if hasattr(leaf, 'leak_note')).strip():
+        return own
     seen = np.isin(digests_of(dataset), record.trained).sum() if len(record.trained) else 0
-    notes = [f'{seen:,} of the {len(dataset):,} scored images were trained on.'] if seen else []
-    notes += [leaf.leak_note() for leaf in locate(dataset)[0] if hasattr(leaf, 'leak_note')]
-    return ' '.join(filter(None, notes))
+    return f'{seen:,} of the {len(dataset):,} scored images were trained on.' if seen else ''
