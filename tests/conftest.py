@@ -1,3 +1,4 @@
+import gc
 import os
 import tarfile
 from pathlib import Path
@@ -13,6 +14,10 @@ from support import COUNTS, tiny_config, write_classes
 
 settings.register_profile('quick', max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile('quick')
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the host collects garbage for each data set that it builds, which would scan all that is imported
 
 
 @pytest.fixture(autouse=True)

@@ -29,7 +29,10 @@ SHIPPED = 'shipped'
 STANDARD_POOLS = ('', 'open-set', 'train', 'cifar100-train')
 _SCHEDULE = ('train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr')
 _RECIPE = ('model', 'data_preprocessor', 'train_dataloader', 'custom_hooks', 'load_from', *_SCHEDULE)
-_WITHOUT_EFFECT = {'num_workers', 'persistent_workers', 'pin_memory', 'collate_fn', 'val_interval', 'open_set'}
+_WITHOUT_EFFECT = {
+    *('num_workers', 'persistent_workers', 'pin_memory', 'collate_fn', 'val_interval', 'open_set'),
+    'count_accumulated',  # it acts only through accumulative_counts, which is a change of its own
+}
 _ALPHA_GRID = np.arange(61) / 20
 
 

@@ -51,19 +51,18 @@ def curve(runs: Sequence[Summary], kind: str, x_label: str, y_label: str) -> Fig
 
 
 def _name_points(axes: Axes, names: list[str], counts: np.ndarray, values: np.ndarray) -> None:
-    """Those furthest from the rest first, as far as the names stay clear of each other."""
+    """All of a few classes, with close names stacked. Of many, those furthest from the rest that have room."""
     places = np.stack([np.log(counts), values], axis=1)
     places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
     taken: list[int] = []
     for point in np.argsort(-np.abs(values - np.median(values)), kind='stable'):
-        if len(taken) < _MOST_NAMES and all((np.abs(places[point] - places[taken]) > (0.3, 0.06)).any(axis=1)):
+        close = (np.abs(places[point] - places[taken]) < (0.3, 0.06)).all(axis=1).sum()
+        if len(taken) < _MOST_NAMES and (not close or len(names) <= _MOST_NAMES):
             taken.append(point)
-            on_right = places[point, 0] < 0.15
-            place = dict(
-                xytext=(-4 if on_right else 4, 4), textcoords='offset points', ha='right' if on_right else 'left'
-            )
-            axes.plot(counts[point], values[point], '.', color='C0', markersize=3)
-            axes.annotate(short(names[point], 18), (counts[point], values[point]), fontsize=7, **place)  # type: ignore[arg-type]
+            side, step = ('right', -4) if places[point, 0] < 0.15 else ('left', 4)
+            spot, offset = (counts[point], values[point]), (step, 4 + 9 * close)
+            axes.plot(*spot, '.', color='C0', markersize=3)
+            axes.annotate(short(names[point], 18), spot, offset, textcoords='offset points', ha=side, fontsize=7)
 
 
 def against_count(runs: Sequence[Summary], values_of: Callable, y_label: str) -> Figure | None:
