@@ -11,7 +11,6 @@ from ..analysis.earlier_formats import progress_of
 from ..analysis.model import Model, find_run
 from ..analysis.run import Run
 from ..analysis.unknown import unknown_rule
-from ..errors import UsageError
 from ..host.safe_loading import peek
 from ..progress import say
 from .overrides import import_mmlt, use_data
@@ -40,6 +39,7 @@ def open_run(config: Path, checkpoint: str, data: dict[str, Any] | None = None) 
 
 def prepare_for_use(folder: str | Path) -> None:
     """Set the rule for unknown images while the data is at hand. Where that fails, ``predict`` will say why."""
-    with suppress(UsageError, OSError), redirect_stderr(io.StringIO()):  # the data has been described already
+    # The host trains models that we cannot open, and their runs must still end well. The data is described already.
+    with suppress(Exception), redirect_stderr(io.StringIO()):
         config, checkpoint = find_run(folder)
         unknown_rule(Run(Model(Config.fromfile(config), checkpoint)))

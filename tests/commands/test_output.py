@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mmpretrain.models import LinearClsHead
+from mmpretrain.registry import MODELS
 from scipy.stats import binomtest
 from support import scores, write_classes, write_image
 
@@ -70,3 +72,17 @@ def test_the_report_has_classes_examples_and_seeds(project):
     assert 'scored on different images' in page and 'seeds' not in page
     main(['report', 'work_dirs/tiny'])
     assert 'Accuracy while training' not in Path('report.html').read_text()
+
+
+@MODELS.register_module()
+class OddHead(LinearClsHead):
+    def as_linear(self, training=False):
+        raise NotImplementedError
+
+    def forward(self, feats):
+        return self.fc(feats[-1])
+
+
+def test_a_run_ends_well_even_if_its_model_cannot_be_opened(project, capsys):
+    run = project(**{'model.head.type': 'OddHead'})
+    assert 'Next: mmlt report' in capsys.readouterr().out and not (run / 'unknown.npz').exists()
