@@ -56,7 +56,8 @@ def compare(run: Run, target: np.ndarray, corrections: Sequence[Correction]) -> 
 
     untuned = {part: found for part in corrections for found in candidates_of(part, [part.untuned(run)])}
     as_trained = Candidate(AS_TRAINED, '', run.view.trained)
-    chosen, rule = _by_rule(run, untuned, as_trained, target)
+    default, rule = _by_rule(run, untuned, as_trained, target)
+    chosen = default
     if (validation := run.validation) is None:
         shown = [as_trained, *untuned.values()]
         how = f'There is no validation split apart from the test images, so nothing was tuned. By rule: {rule}'
@@ -71,13 +72,13 @@ def compare(run: Run, target: np.ndarray, corrections: Sequence[Correction]) -> 
             yield from candidates_of(part, part.searched(run))
 
         shown = [as_trained, *(max(options(part), key=validate) for part in corrections)]
-        validate(as_trained), validate(chosen)
-        better = _really_better(shown, chosen, *validation, target)
+        validate(as_trained), validate(default)
+        better = _really_better(shown, default, *validation, target)
         how = f'The validation images show no clear gain over the rule: {rule}'
         if better:
-            shown += [] if chosen in shown else [chosen]
             chosen, how = max(better, key=validate), 'Chosen on the validation images.'
-    shown += [] if chosen in shown else [chosen]
+    if default not in shown:
+        shown.append(default)
     for candidate in shown:
         on_target = target_accuracy(candidate.head, *run.features('test'), target)
         candidate.test = {'target': on_target, **test_scores(run, candidate.head)}

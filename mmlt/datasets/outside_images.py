@@ -10,7 +10,7 @@ from mmengine.dataset import Compose
 from ..errors import UsageError
 from .load_image import LOADERS
 from .pools import open_pool
-from .wrappers import locate
+from .wrappers import holds_rgb, locate
 
 _SIZE_PROBES = 32
 
@@ -33,7 +33,7 @@ class OutsideImages:
         if not in_memory and not loaders.transforms:
             raise UsageError('Outside images need a pipeline that loads with LoadImageFromFile or LoadImage')
         probes = [loaders(record)['img'] for record in records]
-        self.wants_rgb = in_memory and getattr(model, 'channel_order', 'rgb') == 'rgb'
+        self.wants_rgb = in_memory and holds_rgb(like)
         self.size = probes[0].shape[:2] if len({probe.shape[:2] for probe in probes}) == 1 else None
         self.channels, self.dtype = probes[0].shape[2:], probes[0].dtype
 

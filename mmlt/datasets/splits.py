@@ -1,6 +1,5 @@
 """Whether the images behind a score are what they seem: unseen, and labelled as the model's classes are."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ..errors import UsageError
 from ..record import RunRecord
 from .digests import digests_of
+from .files.names import normal_name
 from .labels import classes_of
 from .wrappers import lists_its_images, locate
 
@@ -43,7 +43,7 @@ def check_held_out(dataset: Any, record: RunRecord) -> None:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize('NFC', name).casefold()
+    return normal_name(name).casefold()
 
 
 def leak_note(dataset: Any, record: RunRecord) -> str:

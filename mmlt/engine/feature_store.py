@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from mmengine.logging import print_log
 
+from ..datasets.files.cache import cache_folder
 from ..errors import UsageError
 
 _DEFAULT_MB = 2048
@@ -28,7 +29,7 @@ class FeatureStore:
     """
 
     def __init__(self, method: bytes | None) -> None:
-        self.path = Path(os.environ.get('XDG_CACHE_HOME') or '~/.cache', 'mmlt', 'features.sqlite').expanduser()
+        self.path = cache_folder() / 'features.sqlite'
         megabytes = os.environ.get('MMLT_STORE_MB') or str(_DEFAULT_MB)
         if not megabytes.isdecimal():
             raise UsageError(f'MMLT_STORE_MB is {megabytes!r}. Give it a whole number of megabytes, or 0 for no store.')

@@ -1,6 +1,5 @@
 """Pass images through a finished network, with no ``Runner``."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -17,13 +16,13 @@ from mmpretrain.datasets.transforms import PackInputs, ResizeEdge
 from torch import Tensor
 
 from ..datasets.configs import evaluation_loader, innermost
+from ..datasets.files.images import DECODING_THREADS
 from ..datasets.load_image import LOADERS, with_our_loader
 from ..errors import UsageError
 from ..models import FinetuneClassifier
 from ..progress import progress
 from .feature_store import FeatureStore
 
-_MOST_THREADS = 8
 # Their output follows from the image and their own attributes.
 _PLAIN_STEPS = (*LOADERS, Resize, ResizeEdge, CenterCrop, PackInputs)
 
@@ -48,12 +47,11 @@ def _prepared(images: Sequence[dict], rows: range, prepare: Callable, batch_size
     """Threads prepare each batch, a list of images each, while the one before it is in the network."""
 
     def batches() -> Iterator[list]:
-        count = min(os.cpu_count() or 1, _MOST_THREADS)
-        with ThreadPoolExecutor(count) as threads:
+        with ThreadPoolExecutor(DECODING_THREADS) as threads:
             waiting: list = []
             for start in range(0, len(rows) + batch_size, batch_size):
                 batch = [images[row] for row in rows[start : start + batch_size]]
-                share = -(-len(batch) // count) or 1
+                share = -(-len(batch) // DECODING_THREADS) or 1
                 parts = [batch[index : index + share] for index in range(0, len(batch), share)]
                 ready, waiting = waiting, [threads.submit(prepare, part) for part in parts]
                 if ready:

@@ -1,7 +1,6 @@
 """mmengine's runner, made to lose no model. It trains and scores exactly as the host's does."""
 
 from contextlib import nullcontext
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from .checkpoint_files import replacing
 from .hooks.long_tail import add_long_tail_hooks
 from .hooks.work_folder import WorkFolderHook
 from .parts import hooks_of
-from .work_folder import WorkFolder
+from .work_folder import WorkFolder, numbered
 
 # The host keeps loggers and message hubs by name, and names them by the second.
 _timestamps_used: set[str] = set()
@@ -51,7 +50,7 @@ class RecordingRunner(Runner):
     def setup_env(self, env_cfg: dict) -> None:
         self.cfg = EscapingConfig.of(self.cfg)
         super().setup_env(env_cfg)
-        names = (self._timestamp + f'_{number}' * (number > 1) for number in count(1))
+        names = numbered(self._timestamp)
         unused = [next(n for n in names if n not in _timestamps_used and not Path(self.work_dir, n).exists())]
         broadcast_object_list(unused)
         self._timestamp = unused[0]

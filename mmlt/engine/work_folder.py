@@ -27,6 +27,12 @@ _JOB_OUTPUT = ('.out', '.err', '.log')  # these may be the new job's
 _SECONDS_FOR_LOCK = 6  # the workers of a killed run hold it for up to five
 
 
+def numbered(stamp: str) -> Iterator[str]:
+    """Names for the folders that begin in one second: the stamp, then ``stamp_2`` and so on."""
+    yield stamp
+    yield from (f'{stamp}_{number}' for number in count(2))
+
+
 class _Saved(NamedTuple):
     run_id: str
     time: float
@@ -131,8 +137,7 @@ class WorkFolder:
                 f'{self._store or self.path} holds an earlier run, which cannot be moved aside from there. '
                 'Name another folder with --work-dir, or add --resume.'
             )
-        stamp = time.strftime('%Y%m%d_%H%M%S')
-        names = (self.path / EARLIER / (stamp + f'_{number}' * (number > 1)) for number in count(1))
+        names = (self.path / EARLIER / name for name in numbered(time.strftime('%Y%m%d_%H%M%S')))
         aside = next(name for name in names if not name.exists())
         aside.mkdir(parents=True)
         config = self.config()

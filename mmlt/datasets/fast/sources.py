@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ...progress import progress
-from ..files.images import read_image
+from ..files.images import DECODING_THREADS, read_image
 from ..outside_images import OutsideImages
 from ..pools import ArrayPool
 from .batch_steps import as_one_image
@@ -86,7 +86,7 @@ class Decoded:
         # Threads repay their cost only where decoding, which frees the interpreter, is most of the work.
         slow = (time.perf_counter() - start) / _PROBES > 5e-4
         chunks = np.split(rows, rows[_CHUNK::_CHUNK])
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8) if slow else 1) as threads:
+        with ThreadPoolExecutor(DECODING_THREADS if slow else 1) as threads:
             list(progress(threads.map(fill, chunks), 'Decoding images', len(chunks)))
 
     def take(self, rows: np.ndarray) -> np.ndarray:

@@ -35,9 +35,12 @@ def stamps(paths: Iterable[str], as_of: int | None = None) -> np.ndarray:
     return np.fromiter(map(stamp, paths), np.int64)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get('XDG_CACHE_HOME') or '~/.cache', 'mmlt').expanduser()
+
+
 def _file(key: str) -> Path:
-    folder = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache', 'mmlt')
-    return folder / f'facts-{hashlib.sha256(os.fsencode(key)).hexdigest()[:24]}.npz'
+    return cache_folder() / f'facts-{hashlib.sha256(os.fsencode(key)).hexdigest()[:24]}.npz'
 
 
 def load(key: str, dtype: np.dtype) -> np.ndarray:

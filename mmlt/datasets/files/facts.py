@@ -1,6 +1,5 @@
 """Decode each file once, and keep what the checks and the hold-out need of it."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +11,7 @@ from ...progress import progress
 from ..digests import digest
 from . import cache
 from .decoding import BACKGROUND, ImageFile, full_scale, to_eight_bits, value_span
-from .images import read_bytes
+from .images import DECODING_THREADS, read_bytes
 
 THUMBNAIL = 16
 FACTS = np.dtype(
@@ -64,7 +63,7 @@ def read_facts(paths: Sequence[str], key: str) -> tuple[np.ndarray, dict[int, st
 
     new = np.flatnonzero(~is_known)
     chunks = np.split(new, range(_CHUNK, len(new), _CHUNK))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+    with ThreadPoolExecutor(DECODING_THREADS) as threads:
         list(progress(threads.map(examine, chunks), 'Checking the images', len(chunks)))
     if (facts['stamp'][new] != cache.UNSETTLED).any():
         cache.store(key, facts[facts['stamp'] != cache.UNSETTLED])

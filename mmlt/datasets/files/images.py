@@ -13,6 +13,7 @@ IMAGE_SUFFIXES = (
     *('.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.avif'),
     *('.tif', '.tiff', '.gif', '.ppm', '.pgm'),
 )
+DECODING_THREADS = min(os.cpu_count() or 1, 8)
 _SYSTEM_ENTRIES = {'__macosx', 'thumbs.db', 'desktop.ini', '@eadir', 'lost+found', '$recycle.bin'}
 
 

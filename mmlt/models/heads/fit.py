@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...prior import RULED_OUT
 from ...progress import progress
 
 _WHITENING = 0.3  # the share of the covariance, against the identity
@@ -23,7 +24,6 @@ _LEAST_SPREAD = 0.1  # of a channel, as a share of the mean
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 4000  # images; a large set needs only some of its folds
 _LOGITS_AT_ONCE = 1 << 24  # with thousands of classes, this also limits the folds
-_ABSENT = -1e4  # the logit of a class without images
 
 
 class Fit(NamedTuple):
@@ -47,7 +47,7 @@ class Regression:
         standard = (features - self._mean).mul_(inverse_spread)
         axes = _whitening_axes(standard, labels, self.counts)
         self._inputs, self._axes = standard @ axes, inverse_spread[:, None] * axes
-        self._offsets = self.counts.log().clamp_min(_ABSENT)
+        self._offsets = self.counts.log().clamp_min(RULED_OUT)
         self._solution = features.new_zeros(num_classes, axes.shape[1] + 1)  # the bias comes last
 
     def solve(self, penalty: float, tolerance: float = 1e-5) -> tuple[Tensor, Tensor]:
@@ -68,7 +68,7 @@ class Regression:
         torch.optim.LBFGS([position], **settings).step(objective)  # type: ignore[arg-type]
         self._solution = position * units
         weight = self._solution[:, :-1] @ self._axes.T
-        return weight, (self._solution[:, -1] - weight @ self._mean).masked_fill(self.counts == 0, _ABSENT)
+        return weight, (self._solution[:, -1] - weight @ self._mean).masked_fill(self.counts == 0, RULED_OUT)
 
     def _loss_and_gradient(self, solution: Tensor) -> tuple[Tensor, Tensor]:
         loss, gradient = solution.new_zeros(()), torch.zeros_like(solution)
