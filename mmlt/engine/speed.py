@@ -10,7 +10,7 @@ from mmengine.dist import is_distributed
 from torch import nn
 
 from ..errors import UsageError
-from ..models import FastNet, ResNet32
+from ..models import FastNet, ResNet32, TimmFeatures
 from .cuda_graphs import GraphedForward
 
 _DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16, 'fp16': torch.float16}
@@ -61,6 +61,8 @@ class Speed:
         for module in model.modules():
             if self.channels_last and device in ('cpu', 'cuda') and isinstance(module, nn.Conv2d):
                 module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if isinstance(module, TimmFeatures) and device == 'cpu' and self.dtype(device) == torch.bfloat16:
+                module.unfuse_attention()
         for name, backbone in model.named_modules():
             if name.rpartition('.')[2] != 'backbone':
                 continue

@@ -18,6 +18,7 @@ from .adapters import attach_adapters
 
 _HUB_PREFIXES = ('hf-hub:', 'hf_hub:')
 _WEIGHT_KEYS = ('state_dict_ema', 'model_ema', 'state_dict', 'model')  # in timm's order of preference
+_MOST_UNFUSED_PATCHES = 512
 
 
 def _timm() -> Any:
@@ -116,6 +117,13 @@ class TimmFeatures(BaseModule):
             raise refusal from error
         if not self.adapters:
             raise refusal
+
+    def unfuse_attention(self) -> None:
+        """For bf16 on a CPU, where plain products are faster. With large images they would cost too much memory."""
+        if 0 < getattr(getattr(self.network, 'patch_embed', None), 'num_patches', 0) <= _MOST_UNFUSED_PATCHES:
+            for module in self.network.modules():
+                if hasattr(module, 'fused_attn'):
+                    module.fused_attn = False
 
     def _pretrained(self) -> Any:
         name = {'model_name': self.model_name}
