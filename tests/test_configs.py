@@ -21,7 +21,10 @@ CONFIGS = sorted(path.stem for path in (REPO / 'configs').glob('*.py') if path.s
 PARTS = {
     'TDEHead': '^tde|^quickstart',
     'OpenSamplingLoss': 'open-sampling',
-    'LogitAdjustedLoss': '^(balanced-softmax|logit-adjustment|best|fast)',
+    'LogitAdjustedLoss': '^(balanced-softmax|logit-adjustment|best|fast|proco|self-distillation|mdcs)',
+    'ProCoLoss': '^proco',
+    'SelfDistillationLoss': '^(self-distillation|mdcs)',
+    'ExpertsHead': '^mdcs',
     'ClassBalancedLoss': '^(cb|drw)',
     'LDAMLoss': '^ldam',
     'LabelAwareSmoothingLoss': '^mislas',

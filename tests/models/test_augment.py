@@ -48,6 +48,19 @@ def warped(images, **amounts):
     return ops.warp(images, torch.tensor([[float(amounts.get(name, 0)) for name in ops.GEOMETRY]]))
 
 
+def test_a_third_of_a_turn_of_hue_takes_each_primary_to_the_next():
+    primaries = 200 * torch.eye(3)[:, :, None, None]
+    torch.testing.assert_close(ops.hue(primaries, torch.tensor(4 / 3)), primaries.roll(1, dims=1), atol=1e-3, rtol=0)
+
+
+def test_a_view_crops_and_mirrors_each_image_by_itself():
+    ramp = torch.arange(64, dtype=torch.uint8).expand(2000, 1, 64, 64)
+    out = AugmentingPreprocessor(per_image=0, least_area=0.25, flip=0.3).augment(ramp)
+    spans = (out[:, 0, 0, -1] - out[:, 0, 0, 0]) / 63
+    assert (spans < 0).float().mean().item() == pytest.approx(0.3, abs=0.03)
+    assert (spans.square().min().item(), spans.square().mean().item()) == pytest.approx((0.25, 0.625), abs=0.02)
+
+
 def test_warps_move_pixels_where_they_should():
     images = pixels(1, 3, 6, 6).float()
     torch.testing.assert_close(warped(images), images, atol=1e-3, rtol=0)
@@ -74,7 +87,9 @@ def test_any_image_stays_an_image(channels, height, width, values):
 
 
 def test_each_image_draws_for_itself():
-    out = AugmentingPreprocessor(['brightness'], per_image=0.25).augment(pixels(4000, 1, 1, 1, low=100, high=101))
+    out = AugmentingPreprocessor(operations=['brightness'], per_image=0.25).augment(
+        pixels(4000, 1, 1, 1, low=100, high=101)
+    )
     changed = out[out != 100]
     assert len(changed) == pytest.approx(1000, abs=90)
     assert (changed.min(), changed.mean(), changed.max()) == pytest.approx((10, 100, 190), abs=5)
@@ -92,8 +107,8 @@ def test_only_training_batches_are_augmented():
 
 def test_mistakes_are_named():
     with pytest.raises(UsageError, match="no operation 'equalize'"):
-        AugmentingPreprocessor(['equalize'])
-    with pytest.raises(UsageError, match='cutout from 0 to 1'):
+        AugmentingPreprocessor(operations=['equalize'])
+    with pytest.raises(UsageError, match='cutout, least_area, flip and grey from 0 to 1'):
         AugmentingPreprocessor(cutout=16)
     with pytest.raises(UsageError, match='8-bit images'):
         AugmentingPreprocessor()(dict(inputs=torch.rand(2, 3, 8, 8)), training=True)

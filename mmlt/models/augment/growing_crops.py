@@ -3,13 +3,12 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from mmengine.logging import MessageHub
 from mmpretrain.models.utils import ClsDataPreprocessor
 from mmpretrain.registry import MODELS
-from torch import Tensor
 
 from ...errors import UsageError
+from .operations import random_crops
 
 
 @MODELS.register_module()
@@ -33,12 +32,3 @@ class GrowingCropPreprocessor(ClsDataPreprocessor):
             images = images if torch.is_tensor(images) else torch.stack(images)
             data = {**data, 'inputs': random_crops(images.float(), self.least_area + (1 - self.least_area) * done)}
         return super().forward(data, training)
-
-
-def random_crops(images: Tensor, least_area: float) -> Tensor:
-    draws = torch.rand(len(images), 3, device=images.device)
-    sides = (least_area + (1 - least_area) * draws[:, :1]).sqrt()
-    centres = (1 - sides) * (2 * draws[:, 1:] - 1)
-    frames = torch.cat([torch.diag_embed(sides.expand(-1, 2)), centres[:, :, None]], dim=2)
-    grid = F.affine_grid(frames, list(images.shape), align_corners=False)
-    return F.grid_sample(images, grid, padding_mode='border', align_corners=False)

@@ -54,11 +54,19 @@ def solarise(images: Tensor, amount: Tensor) -> Tensor:
     return torch.where(images > 255 * (1 - amount.abs()), 255 - images, images)
 
 
+def hue(images: Tensor, amount: Tensor) -> Tensor:
+    """Turn the colours about the grey axis. An amount of 1 is a quarter turn."""
+    angle, grey = amount * math.pi / 2, images.mean(dim=1, keepdim=True)
+    across = (images.roll(1, dims=1) - images.roll(-1, dims=1)) / math.sqrt(3)
+    return (grey + angle.cos() * (images - grey) + angle.sin() * across).clamp_(0, 255)
+
+
 COLOUR: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     operation.__name__: operation
-    for operation in (auto_contrast, equalise, brightness, contrast, saturation, sharpness, posterise, solarise)
+    for operation in (auto_contrast, equalise, brightness, contrast, saturation, sharpness, posterise, solarise, hue)
 }
 GEOMETRY = ('rotate', 'shear_x', 'shear_y', 'shift_x', 'shift_y', 'zoom')
+USUAL = tuple(name for name in (*GEOMETRY, *COLOUR) if name != 'hue')
 
 
 def warp(images: Tensor, amounts: Tensor) -> Tensor:
@@ -84,3 +92,12 @@ def cut_out(images: Tensor, centres: Tensor, side: float) -> Tensor:
         for size, centre in zip(images.shape[2:], centres.unbind(dim=1))
     )
     return torch.where(rows[:, None, :, None] & columns[:, None, None, :], GREY, images)
+
+
+def random_crops(images: Tensor, least_area: float) -> Tensor:
+    draws = torch.rand(len(images), 3, device=images.device)
+    sides = (least_area + (1 - least_area) * draws[:, :1]).sqrt()
+    centres = (1 - sides) * (2 * draws[:, 1:] - 1)
+    frames = torch.cat([torch.diag_embed(sides.expand(-1, 2)), centres[:, :, None]], dim=2)
+    grid = F.affine_grid(frames, list(images.shape), align_corners=False)
+    return F.grid_sample(images, grid, padding_mode='border', align_corners=False)

@@ -13,7 +13,7 @@ from ...prior import RULED_OUT, Counts, Prior
 from ...protocols import LinearMap, PriorUser, StepsWithOptimizer
 from ..losses.prior_left import prior_left
 from ..ranks import mean_over_ranks
-from ..targets import closed_mass
+from ..targets import closed_mass, target_of
 from .normalised import NormalisedHead, normalise
 
 _OPTIONAL_STATE = ('unit_mean', 'mean_weight', 'prior_left', 'is_empty')
@@ -178,11 +178,7 @@ class TDEHead(PriorUser, StepsWithOptimizer, NormalisedHead):
         return (cosines * direction).flatten(-2)
 
     def _record(self, features: Tensor, data_samples: list[DataSample]) -> None:
-        if 'gt_score' in data_samples[0]:
-            target = torch.stack([sample.gt_score for sample in data_samples])
-        else:
-            target = torch.cat([sample.gt_label for sample in data_samples])
-        mass = closed_mass(target, self.num_classes)[:, None]
+        mass = closed_mass(target_of(data_samples), self.num_classes)[:, None]
         rows = torch.cat([features.float(), normalise(features, self.num_heads), torch.ones_like(mass)], dim=1)
         sums = (rows * mass).sum(dim=0)
         self._pending = sums if self._pending is None else self._pending + sums

@@ -37,5 +37,8 @@ class LogitAdjustedLoss(LongTailLoss):
     def prior_left(self, prior: Prior) -> np.ndarray:
         return shares(self.weighted_shares(prior) * np.exp(-self._log_offsets(self.prior or prior)))
 
+    def adjusted(self, logits: Tensor) -> Tensor:
+        return logits + self._offsets.like(logits)
+
     def loss_by_label(self, logits: Tensor) -> Tensor:
-        return -(logits + self._offsets.like(logits)).log_softmax(dim=1)
+        return -self.adjusted(logits).log_softmax(dim=1)
