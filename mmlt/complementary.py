@@ -47,6 +47,11 @@ class ComplementaryLabels:
     def follow_the_prior(self) -> bool:
         return self.is_corrected_later and self._alpha is None
 
+    @property
+    def mean_target(self) -> np.ndarray:
+        """The weighted one-hot label, averaged over the draw."""
+        return self.weights * self.distribution
+
     def follow(self, class_shares: np.ndarray, prior_left: np.ndarray | None = None) -> None:
         if self.follow_the_prior and prior_left is not None:
             self.distribution, self.weights = prior_left, np.ones(len(prior_left))

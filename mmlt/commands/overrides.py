@@ -14,6 +14,7 @@ from ..datasets.configs import class_of, innermost, is_kind, keeps_every_image, 
 from ..datasets.labels import classes_of
 from ..datasets.load_image import with_our_loader
 from ..datasets.wrappers import MixedDataset
+from ..engine.hooks.complementary_labels import add_pool_parts
 from ..errors import UsageError
 from ..host.safe_loading import read_record
 
@@ -41,10 +42,10 @@ def add_hook(cfg: Config, hook: dict) -> None:
 def use_open_set(cfg: Config, pool: str | None) -> None:
     if pool is None:
         return
-    dataset = (cfg.get('train_dataloader') or {}).get('dataset', {})
-    if not is_kind(dataset, MixedDataset):
-        raise UsageError('--open-set needs a config that takes a pool, such as open-sampling_r32_cifar10-lt')
-    dataset['open_set'] = str(Path(pool).expanduser().absolute())
+    if not is_kind((cfg.get('train_dataloader') or {}).get('dataset', {}), MixedDataset):
+        import_mmlt(cfg)
+        add_pool_parts(cfg)
+    cfg.train_dataloader.dataset['open_set'] = str(Path(pool).expanduser().absolute())
 
 
 def use_data(cfg: Config, options: dict[str, Any], checkpoint: str | None = None) -> None:

@@ -16,8 +16,8 @@ def class_of(part: dict, registry: Any) -> Any:
     return registry.get(kind) if isinstance(kind, str) else kind
 
 
-def is_kind(dataset: dict, *kinds: type) -> bool:
-    kind = class_of(dataset, DATASETS)
+def is_kind(part: dict, *kinds: type, registry: Any = DATASETS) -> bool:
+    kind = class_of(part, registry)
     return isinstance(kind, type) and issubclass(kind, kinds)
 
 

@@ -89,7 +89,7 @@ class Requests:
                 # An infinite sampler never ends its epoch, so count its passes over the data.
                 passes = served * world_size // len(dataset)
                 rows, labels = mixed.draw(rows, self.epoch + passes, self.seed)
-            served += len(rows)
+            served += len(indices)
             yield Request(rows, labels, derive_seed(self.seed, self.epoch, rank, number))
 
 

@@ -24,9 +24,14 @@ class OpenSamplingDataset(MixedDataset):
         open_set: a folder of images, a ``.npy`` file or a data set config.
         ratio: open images per closed image in an epoch.
         alpha: the α of Γ: a number, ``'mcd'``, or by default max β + min β.
+        start: the fraction of the schedule for which the slots stay empty, so that batches are smaller and cheaper.
     """
 
-    def __init__(self, dataset: Any, open_set: Any, ratio: float = 1.0, alpha: float | str | None = None) -> None:
+    def __init__(
+        self, dataset: Any, open_set: Any, ratio: float = 1.0, alpha: float | str | None = None, start: float = 0.0
+    ) -> None:
+        if not 0 <= start < 1:
+            raise UsageError(f"OpenSamplingDataset's start is a fraction of the schedule, such as 0.6, not {start}")
         if not 0 < ratio < math.inf:
             raise UsageError(f"OpenSamplingDataset's ratio is open images per closed one, above 0, not {ratio}")
         super().__init__(dataset)
@@ -40,6 +45,9 @@ class OpenSamplingDataset(MixedDataset):
         self.is_open = np.diff(self._open_before) > 0
         self.labels = ComplementaryLabels(alpha)
         self.labels.follow(shares(np.bincount(self.closed_labels, minlength=len(self.CLASSES or ()))))
+        self.start = start
+        #: The first epoch with outside images, which ``ComplementaryLabelHook`` works out.
+        self.first_epoch = 0
         self._drawn_for: tuple[int, int] | None = None
 
     def __len__(self) -> int:
@@ -48,21 +56,28 @@ class OpenSamplingDataset(MixedDataset):
     def draw(self, indices: np.ndarray, epoch: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         if not self.labels.is_shared and is_training():
             raise missing_hook('OpenSamplingDataset', 'ComplementaryLabelHook')
-        pool_size = len(self.outside)
+        # BatchNorm needs two images, so a batch with fewer closed ones stays whole.
+        if epoch < self.first_epoch and len(closed := indices[~self.is_open[indices]]) > 1:
+            indices = closed
         if self._drawn_for != (seed, epoch):
             if self._drawn_for is None or self._drawn_for[0] != seed:
-                self._pool_order = np.random.default_rng([seed, 1]).permutation(pool_size)
-            self._quantiles = np.random.default_rng([seed, 2, epoch]).random(min(pool_size, self.num_open))
+                self._pool_order = self.outside_rows(len(self.outside), seed)
+            self._quantiles = np.random.default_rng([seed, 2, epoch]).random(self.num_open)
             self._drawn_for = (seed, epoch)
         is_open, open_before = self.is_open[indices], self._open_before[indices]
         rows, slots = indices - open_before, open_before[is_open]
         labels = self.closed_labels[np.where(is_open, 0, rows)]
-        rows[is_open] = self.num_closed + self._pool_order[(epoch * self.num_open + slots) % pool_size]
-        # Slots a whole pool apart hold the same image, which keeps one label for the epoch.
+        rows[is_open] = self.num_closed + self._pool_order[(epoch * self.num_open + slots) % len(self.outside)]
         bounds = np.cumsum(self.labels.distribution)
-        drawn = np.searchsorted(bounds, self._quantiles[slots % pool_size] * bounds[-1], side='right')
+        drawn = np.searchsorted(bounds, self._quantiles[slots] * bounds[-1], side='right')
         labels[is_open] = len(bounds) + drawn
         return rows, labels
+
+    def outside_rows(self, epochs: int, seed: int) -> np.ndarray:
+        return np.random.default_rng([seed, 1]).permutation(len(self.outside))[: epochs * self.num_open]
+
+    def mean_target(self) -> np.ndarray:
+        return self.labels.mean_target
 
     def load(self, row: int, label: int) -> dict:
         if row < self.num_closed:

@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from mmpretrain.registry import DATASETS
+from torch.utils.data import Dataset
 
 from ..errors import UsageError
 from .files.images import files_below, is_image_name, read_image
 from .files.listing import Listing
-from .wrappers import holds_rgb
+from .wrappers import ImageInfos, holds_rgb
 
 _CHANNELS = (1, 3, 4)
 
@@ -60,30 +62,47 @@ class ArrayPool:
     def __getitem__(self, index: int) -> np.ndarray:
         return _to_bgr(self.array[index])
 
+    def paths(self) -> list[str]:
+        return []
+
 
 class DatasetPool:
     """The images of a data set, without its labels and pipeline. Those in memory are RGB, as the host's are."""
 
     def __init__(self, dataset: Any) -> None:
-        self._dataset = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
-        self._is_bgr = not holds_rgb(self._dataset)
+        dataset = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
+        self._images, self._is_bgr = ImageInfos(dataset), not holds_rgb(dataset)
 
     def __len__(self) -> int:
-        return len(self._dataset)
+        return len(self._images)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        record = self._dataset.get_data_info(index)
+        record = self._images[index]
         if 'img' not in record:
             return read_image(record['img_path'])
         return record['img'] if self._is_bgr else _to_bgr(record['img'])
 
     def paths(self) -> list[str]:
         """Empty where the images are in memory."""
-        infos = map(self._dataset.get_data_info, range(len(self)))
-        return [] if 'img' in self._dataset.get_data_info(0) else [info['img_path'] for info in infos]
+        return [] if 'img' in self._images[0] else [self._images[row]['img_path'] for row in range(len(self))]
 
 
 Pool = FolderPool | ArrayPool | DatasetPool
+
+
+class PoolInfos(Dataset):
+    """A pool's images as a test pipeline takes them: files by name, and others as BGR pixels."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool, self._paths = pool, pool.paths()
+
+    def __getitem__(self, index: int) -> dict:
+        return {'img_path': self._paths[index]} if self._paths else {'img': in_colour(self._pool[index])}
+
+
+def in_colour(image: np.ndarray) -> np.ndarray:
+    image = np.ascontiguousarray(image)
+    return image if image.shape[2:] == (3,) else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
 
 
 def open_pool(source: Any) -> Pool:

@@ -49,6 +49,14 @@ class MixedDataset(DatasetWrapper):
         """What these indices hold in an epoch: rows of ``dataset`` followed by ``outside``, and labels."""
         raise NotImplementedError
 
+    def outside_rows(self, epochs: int, seed: int) -> np.ndarray:
+        """The rows of ``outside`` that so many epochs reach."""
+        raise NotImplementedError
+
+    def mean_target(self) -> np.ndarray:
+        """The soft target that an outside image has on average."""
+        raise NotImplementedError
+
     def load(self, row: int, label: int) -> dict:
         """One image that ``draw`` chose."""
         raise NotImplementedError

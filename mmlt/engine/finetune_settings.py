@@ -13,7 +13,7 @@ from ..datasets.configs import class_of, innermost, layers
 from ..datasets.load_image import LoadImage
 from ..errors import UsageError
 from ..host.safe_loading import peek
-from ..models import LogitAdjustedLoss, TimmFeatures
+from ..models import LogitAdjustedLoss, OpenSamplingLoss, TimmFeatures
 from ..models.backbones.timm_features import hub_architecture, patch_size
 from .recipe import stored_settings
 
@@ -46,6 +46,8 @@ def settled(cfg: Config, checkpoint: str | None = None) -> Config:
 
 def _recipe_name(cfg: Config) -> str:
     model, loss = cfg.model, cfg.model.head.get('loss') or {}
+    if class_of(loss, MODELS) is OpenSamplingLoss and loss.keys() == {'type', 'loss'}:  # the fit chooses its weight
+        loss = loss['loss'] or {}
     tune = 'all' if model.get('tune_backbone') else model.get('tune', 'head')
     asks_for_steps = (
         model.get('neck')

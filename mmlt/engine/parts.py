@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+from mmengine.dist import broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
@@ -35,6 +36,17 @@ def epoch_loader(runner: Runner) -> EpochLoader:
     if not isinstance(runner.train_dataloader, EpochLoader):
         replace_loader(runner.train_loop, EpochLoader(runner.train_dataloader, runner.seed))
     return runner.train_dataloader
+
+
+def accumulated_batches(runner: Runner) -> int:
+    return (runner.cfg.get('optim_wrapper') or {}).get('accumulative_counts', 1)
+
+
+def shared_seed(runner: Runner) -> int:
+    """Ranks share out one order, even with ``diff_rank_seed``."""
+    seed = [runner.seed]
+    broadcast_object_list(seed)
+    return seed[0]
 
 
 def test_set_of(runner: Runner) -> Any:

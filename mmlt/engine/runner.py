@@ -29,7 +29,7 @@ from .finetune_settings import settled
 from .hooks.cost import CostHook
 from .hooks.loss_log import LossLogHook
 from .hooks.repeatable import RepeatableHook
-from .parts import bare_model, hooks_of, modules_of
+from .parts import accumulated_batches, bare_model, hooks_of, modules_of
 from .preemption import Preemption, was_requeued
 from .recording_runner import RecordingRunner, replaced
 from .schedule import StretchedLR
@@ -98,7 +98,7 @@ class LongTailRunner(RecordingRunner):
 
     def scale_lr(self, optim_wrapper: Any, auto_scale_lr: dict | None = None) -> None:
         if auto_scale_lr and auto_scale_lr.get('count_accumulated') and 'base_batch_size' in auto_scale_lr:
-            batches = self.cfg.get('optim_wrapper', {}).get('accumulative_counts', 1)
+            batches = accumulated_batches(self)
             auto_scale_lr = {**auto_scale_lr, 'base_batch_size': auto_scale_lr['base_batch_size'] / batches}
         super().scale_lr(optim_wrapper, auto_scale_lr)
 

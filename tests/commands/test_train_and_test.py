@@ -92,7 +92,10 @@ def test_the_hosts_configs_take_each_method_under_the_hosts_script(
     [
         (['train', 'tde_r32_cifar10'], 'Try one of: tde_r32_cifar10-lt'),
         (['train', 'quickstart', '--data', 'absent'], 'no data at .*absent'),
-        (['train', 'quickstart', '--open-set', '.'], 'needs a config that takes a pool'),
+        (
+            ['train', 'quickstart', '--cfg-options', 'model.head=None', '--open-set', '.'],
+            'needs a config with model.head',
+        ),
         (['train', 'tde_r50_imagenet-lt'], 'Download ImageNet_LT_train.txt'),
         (['train', 'quickstart', '--cfg-options', 'model.head.type=TDE'], 'TDE is not in the'),
         (['test', 'quickstart', 'absent.pth'], 'no checkpoint at absent.pth'),

@@ -72,13 +72,13 @@ def test_pool_images_take_the_closed_sets_colour_order_and_size(kind, data, tmp_
         assert image.shape == (len(red), 8, 8) and image[:, 0, 0].tolist() == red
 
 
-def test_labels_follow_gamma_and_hold_for_an_epoch(pool):
+def test_labels_follow_gamma_and_an_image_that_comes_twice_gets_two(pool):
     dataset = OpenSamplingDataset(InMemory([1] * 70 + [0] * 20 + [2] * 10), pool, ratio=2.0)
     drawn = []
     for epoch in range(200):
         rows, labels = dataset.draw(np.arange(300), epoch, seed=0)
         assert sorted(rows[labels < 3]) == list(range(100))
-        assert len(set(zip(rows[labels >= 3], labels[labels >= 3]))) == 96
+        assert len(set(zip(rows[labels >= 3], labels[labels >= 3]))) > 96 == len(set(rows[labels >= 3]))
         drawn += labels[labels >= 3].tolist()
     assert np.bincount(drawn)[3:] / len(drawn) == pytest.approx([6 / 14, 1 / 14, 7 / 14], abs=0.01)
 

@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 from support import add_open_sampling, build, changed, log_of, open_draws, recorder, tiny_config, train, write_classes
 
+from mmlt.commands.overrides import use_open_set
 from mmlt.errors import UsageError
 from mmlt.host.safe_loading import read_record
 
@@ -20,9 +21,13 @@ BY_ITERATION = {
 BY_EPOCH = {'train_cfg.max_epochs': 3, 'default_hooks.checkpoint.interval': 1}
 
 
-def epochs(runner):
+def passes(runner):
     steps = recorder(runner).steps
-    return [dict(open_draws(steps[start : start + 8])) for start in range(0, len(steps), 8)]
+    return [steps[start : start + 8] for start in range(0, len(steps), 8)]
+
+
+def epochs(runner):
+    return [dict(open_draws(steps)) for steps in passes(runner)]
 
 
 @pytest.mark.parametrize('ours', [False, True])
@@ -82,6 +87,35 @@ def test_the_loss_alone_is_refused_even_with_its_own_counts(stock_cfg):
         train(stock_cfg)
 
 
+@pytest.mark.parametrize('ours', [False, True])
+@pytest.mark.parametrize('loop', [BY_EPOCH, BY_ITERATION])
+def test_a_late_pool_leaves_the_early_batches_smaller(data, pool, tmp_path, ours, loop):
+    cfg = add_open_sampling(tiny_config(data, tmp_path, ours), pool, ratio=0.25, start=0.5)
+    cfg = changed(cfg, **loop, **{'train_dataloader.batch_size': 5})
+    labels = [[label for step in steps for label in step['labels']] for steps in passes(train(cfg))]
+    assert [(sum(np.less(one, 3)), len(one)) for one in labels] == [(32, 32), (32, 40), (32, 40)]
+
+
+@pytest.mark.parametrize(('accumulated', 'steps'), [(1, 15), (2, 7)])
+def test_the_default_eta_rises_with_the_steps_and_after_a_resume(cfg, pool, accumulated, steps):
+    del add_open_sampling(cfg, pool).model.head.loss['eta']
+    cfg = changed(cfg, **{'default_hooks.checkpoint.interval': 1, 'optim_wrapper.accumulative_counts': accumulated})
+    for resume in ({}, dict(resume=True, load_from=f'{cfg.work_dir}/epoch_1.pth')):
+        loss = train(cfg, **resume).model.head.loss_module
+        assert loss.eta == pytest.approx(0.3 * (steps / 3000) ** 2)
+    loss.steps = 9000
+    assert loss.eta == 0.3
+
+
+def test_the_flag_alone_adds_a_pool_to_any_config(cfg, pool):
+    by_flag = changed(cfg)
+    use_open_set(by_flag, str(pool))
+    del add_open_sampling(cfg, pool).model.head.loss['eta']
+    first, second = (train(one) for one in (by_flag, cfg))
+    assert len(open_draws(recorder(first).steps)) == 64
+    torch.testing.assert_close(first.model.state_dict(), second.model.state_dict(), atol=0, rtol=0)
+
+
 def test_a_shortened_epoch_still_has_open_images(stock_cfg, pool):
     runner = train(add_open_sampling(stock_cfg, pool), **{'train_dataloader.num_batch_per_epoch': 2})
     assert len(open_draws(recorder(runner).steps)) == 16
@@ -116,11 +150,13 @@ def test_a_run_that_began_with_gamma_resumes_with_it(stock_cfg, pool):
 
 
 @pytest.mark.parametrize('validated', [True, False])
-@pytest.mark.parametrize('kind', ['folder', 'npy', 'corrupt'])
+@pytest.mark.parametrize('kind', ['folder', 'saved again', 'npy', 'corrupt'])
 def test_a_pool_with_a_test_image_or_a_corrupt_file_is_refused(cfg, data, tmp_path, kind, validated):
     write_classes(tmp_path / 'pool', dict(red=3), seed=9)
     if kind == 'corrupt':
         (tmp_path / 'pool' / 'odd.png').write_text('x')
+    elif kind == 'saved again':
+        Image.open(data / 'test' / 'red' / '4.png').save(tmp_path / 'pool' / 'odd.png', compress_level=0)
     else:
         shutil.copy(data / 'test' / 'red' / '4.png', tmp_path / 'pool' / 'odd.png')
     if kind == 'npy':

@@ -16,7 +16,7 @@ from support import add_open_sampling, changed, log_of, on_ranks, recorder, scor
 
 import mmlt
 from mmlt.analysis.model import Model, find_run
-from mmlt.commands.overrides import use_data
+from mmlt.commands.overrides import use_data, use_open_set
 from mmlt.engine.finetune_settings import settled
 from mmlt.errors import UsageError
 from mmlt.models import FinetuneClassifier, GrowingCropPreprocessor, TimmFeatures
@@ -166,11 +166,28 @@ def test_other_parts_train(cfg, pool, passes, part):
         add_open_sampling(cfg, pool)
     cfg.train_cfg.max_epochs = 2
     train(cfg)
-    assert (passes() == 45) == (part == 'neck')
+    assert (passes() == 45 + 64 * (part == 'open set')) == (part in ('neck', 'open set'))
     first, last = (weights(f'{cfg.work_dir}/epoch_{epoch}.pth') for epoch in (1, 2))
     moved = {name for name in last if not torch.equal(first[name], last[name])}
     learnt = {name for name in last if name.startswith(('head.', 'neck.')) or '.lora_' in name}
     assert moved == learnt and (len(moved) > 1) == (part in ('lora', 'neck'))
+
+
+def test_a_pool_joins_the_fit_and_its_features_are_stored(cfg, pool, passes, tmp_path):
+    use_open_set(cfg, str(pool))
+    assert 'The pool, of which 32 images were tried' in log_of(train(cfg))
+    assert passes() == 45 + 32
+    assert train(cfg, work_dir=str(tmp_path / 'again')).model.fit_head and passes() == 0
+
+
+def test_plain_attention_gives_the_same_features(tmp_path):
+    torch.save(pretrained('test_vit'), tmp_path / 'weights.pth')
+    backbone, images = TimmFeatures('test_vit', str(tmp_path / 'weights.pth'), 32), torch.randn(2, 3, 32, 32)
+    backbone.init_weights()
+    fused = backbone(images)
+    backbone.unfuse_attention()
+    assert not any(block.attn.fused_attn for block in backbone.network.blocks)
+    torch.testing.assert_close(backbone(images), fused, atol=1e-4, rtol=1e-4)
 
 
 def test_two_ranks_fit_what_one_process_does(cfg, tmp_path, monkeypatch):

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from mmlt.models.heads import fit
-from mmlt.models.heads.fit import Regression, calibrate, fit_head, held_out_folds
+from mmlt.models.heads.fit import Outside, Regression, calibrate, fit_head, held_out_folds
 
 
 def blobs(counts, width, gap, seed=0):
@@ -19,13 +19,14 @@ def blobs(counts, width, gap, seed=0):
     return noise + gap * F.one_hot(labels, width), labels
 
 
-@pytest.mark.parametrize('width', [4, 40])
-def test_the_regression_reaches_the_optimum_that_scipy_finds(width, monkeypatch):
+@pytest.mark.parametrize(('width', 'eta'), [(4, 0.0), (40, 0.0), (4, 0.5)])
+def test_the_regression_reaches_the_optimum_that_scipy_finds(width, eta, monkeypatch):
     monkeypatch.setattr(fit, '_LOGITS_AT_ONCE', 21)
     features, labels = blobs([20, 6, 2], width, 1.0)
     features = features * torch.linspace(2, 9, width) + 5
     x, y = features.double().numpy(), labels.numpy()
-    x = (x - x.mean(0)) / x.std(0)
+    outside = Outside(4 * blobs([9], width, 2.0, seed=1)[0], torch.tensor([0.1, 0.5, 0.7]))
+    x, pool = ((rows - x.mean(0)) / x.std(0) for rows in (x, outside.features.numpy()))
     residuals = x - np.stack([x[y == j].mean(0) for j in range(3)])[y]
     within = residuals.T @ residuals
     metric = fit._WHITENING * within / (np.trace(within) / width) + (1 - fit._WHITENING) * np.eye(width)
@@ -33,11 +34,12 @@ def test_the_regression_reaches_the_optimum_that_scipy_finds(width, monkeypatch)
     def loss(flat):
         weight = flat[3:].reshape(3, width)
         logits = x @ weight.T + flat[:3] + np.log([20, 6, 2])
-        return np.mean(logsumexp(logits, 1) - logits[range(28), y]) + 0.05 * np.trace(weight @ metric @ weight.T)
+        closed = np.mean(logsumexp(logits, 1) - logits[range(28), y]) + 0.05 * np.trace(weight @ metric @ weight.T)
+        return closed - eta * np.mean(log_softmax(pool @ weight.T + flat[:3], 1) @ [0.1, 0.5, 0.7])
 
     best = minimize(loss, np.zeros(3 + 3 * width), tol=1e-7).x
     expected = torch.tensor(x @ best[3:].reshape(3, width).T + best[:3]).float().softmax(1)
-    found = F.linear(features, *Regression(features, labels, 3).solve(0.1, 1e-9)).softmax(1)
+    found = F.linear(features, *Regression(features, labels, 3, outside).solve(0.1, 1e-9, eta)).softmax(1)
     torch.testing.assert_close(found, expected, atol=3e-3, rtol=0)
 
 

@@ -143,4 +143,10 @@ def test_open_sampling_weights_mixed_rows_by_their_mass():
     nll = -Z[:3].log_softmax(1)
     closed = (0.25 * nll[0, 0] + nll[1, 1]) / 1.25
     outside = (0.75 * OMEGA[2] * nll[0, 2] + OMEGA[0] * nll[2, 0]) / 1.75
-    torch.testing.assert_close(build('OpenSamplingLoss')(Z[:3], target), closed + outside)
+    torch.testing.assert_close(build('OpenSamplingLoss', eta=1.0)(Z[:3], target), closed + outside)
+
+
+def test_expected_labels_give_the_mean_over_the_draw():
+    drawn, expected = (build('OpenSamplingLoss', eta=1.0, expected=flag) for flag in (False, True))
+    mean = sum(OMEGA[label] / 3 * drawn(Z, torch.tensor([0, 1, 3 + label, 3 + label])) for label in range(3))
+    torch.testing.assert_close(expected(Z, Y + torch.tensor([0, 0, 3, 3])), mean)

@@ -3,10 +3,12 @@
 from typing import Any
 
 import torch
+from mmengine.config import Config
 from mmengine.runner import Runner
-from mmpretrain.registry import HOOKS
+from mmpretrain.registry import HOOKS, MODELS
 
 from ...datasets import OpenSamplingDataset
+from ...datasets.configs import is_kind
 from ...datasets.pool_checks import check_pool
 from ...datasets.splits import held_out_of
 from ...datasets.wrappers import as_mixed
@@ -14,7 +16,7 @@ from ...errors import UsageError
 from ...host.loops import is_only_evaluating, is_resuming, is_simulated, validates
 from ...models import OpenSamplingLoss
 from ...record import RunRecord
-from ..parts import bare_model, epoch_loader, heads_of, modules_of, test_set_of
+from ..parts import accumulated_batches, bare_model, epoch_loader, heads_of, modules_of, test_set_of
 from .long_tail import LongTailHook
 
 _NO_DATASET = (
@@ -24,7 +26,7 @@ _NO_DATASET = (
 )
 _NO_LOSS = (
     'Open-Sampling needs OpenSamplingLoss. Add this line to the config: '
-    "_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=0.15, loss=_base_.model.head.get('loss'))"
+    "_base_.model.head.loss = dict(type='OpenSamplingLoss', loss=_base_.model.head.get('loss'))"
 )
 
 
@@ -56,6 +58,11 @@ class ComplementaryLabelHook(LongTailHook):
         if is_resuming(runner) and not is_only_evaluating(runner) and RunRecord.of(checkpoint).prior_left is None:
             self._loss.labels.is_corrected_later = False  # a run that began with Γ ends with it
 
+    def before_train(self, runner: Runner) -> None:
+        if not is_simulated(runner):
+            dataset: Any = as_mixed(runner.train_dataloader.dataset)
+            dataset.first_epoch = int(dataset.start * runner.max_iters / len(runner.train_dataloader) + 1e-9)
+
     def before_train_epoch(self, runner: Runner) -> None:
         if not is_simulated(runner):
             runner.train_dataloader.sampler.set_epoch(runner.epoch)
@@ -63,6 +70,7 @@ class ComplementaryLabelHook(LongTailHook):
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
         if is_simulated(runner):
             return
+        self._loss.steps = runner.iter // accumulated_batches(runner)
         # One-hot targets are 2C wide for this step only: validation needs them C wide.
         preprocessor = bare_model(runner).data_preprocessor
         self._one_hot_width = getattr(preprocessor, 'num_classes', None)
@@ -74,3 +82,15 @@ class ComplementaryLabelHook(LongTailHook):
         if not is_simulated(runner):
             bare_model(runner).data_preprocessor.num_classes = self._one_hot_width
             outputs.update(self._loss.terms)
+
+
+def add_pool_parts(cfg: Config) -> None:
+    """Give a config that takes no pool the three parts, at their defaults."""
+    head = (cfg.get('model') or {}).get('head')
+    if not (head and cfg.get('train_dataloader')):
+        raise UsageError('--open-set needs a config with model.head and train_dataloader')
+    cfg.train_dataloader.dataset = dict(type='OpenSamplingDataset', dataset=cfg.train_dataloader.dataset)
+    if not is_kind(head.get('loss') or {}, OpenSamplingLoss, registry=MODELS):
+        head['loss'] = dict(type='OpenSamplingLoss', loss=head.get('loss'))
+    if not any(is_kind(hook, ComplementaryLabelHook, registry=HOOKS) for hook in cfg.get('custom_hooks') or ()):
+        cfg.custom_hooks = [*(cfg.get('custom_hooks') or ()), dict(type='ComplementaryLabelHook')]
