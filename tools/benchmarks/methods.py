@@ -1,48 +1,65 @@
-"""The accuracy column of docs/methods.md: every CIFAR-10-LT config on one short schedule."""
+"""The accuracy column of docs/methods.md: every method on the network and schedule of ce_fast_cifar10-lt."""
 
 import argparse
 import json
 from pathlib import Path
 
+from mmengine.config import Config
+
+import mmlt
 from mmlt.commands.compare import score_table, train_and_test
+from mmlt.datasets.configs import innermost
 from mmlt.engine.work_folder import WorkFolder
 
 ONE_STAGE = (
     *('ce', 'tde', 'balanced-softmax', 'cb', 'cb-focal', 'drw', 'ldam', 'ldam-drw', 'mixup'),
-    *('balanced-sampling', 'sqrt-sampling', 'progressive-sampling', 'drs'),
-    *('open-sampling', 'balanced-softmax-open-sampling', 'ldam-drw-open-sampling'),
+    *('balanced-sampling', 'sqrt-sampling', 'progressive-sampling', 'drs', 'proco', 'self-distillation', 'mdcs'),
+    *('open-sampling', 'tde-open-sampling', 'balanced-softmax-open-sampling', 'ldam-drw-open-sampling'),
 )
 FIRST_STAGE_OF = {'crt': 'ce', 'lws': 'ce', 'mislas': 'mixup'}
-# A pool's usual share and weight overshoot on a schedule this short, and would cost five times as much.
-SMALL_OPEN_SHARE = (
-    *('train_dataloader.dataset.ratio=0.5', 'model.head.loss.eta=0.1'),
-    *('train_dataloader.batch_size=192', 'auto_scale_lr.base_batch_size=192'),
-)
+
+
+def on_the_fast_network(method: str) -> Config:
+    """A second stage keeps its own schedule, and a pool gets the default η and ratio."""
+    cfg, fast = (Config.fromfile(mmlt.config_path(f'{name}_cifar10-lt')) for name in (f'{method}_r32', 'ce_fast'))
+    model, loader = cfg.model, cfg.train_dataloader
+    model.pop('neck')
+    model.head.in_channels = fast.model.head.in_channels
+    if model.backbone.type == 'Experts':
+        model.backbone.update(network=fast.model.backbone, own=[f'layers.{index}' for index in range(2, 6)])
+        model.head.in_channels *= 3
+    else:
+        model.backbone = fast.model.backbone
+    if 'type' not in cfg.data_preprocessor:
+        cfg.data_preprocessor = fast.data_preprocessor
+    loader.batch_size = fast.train_dataloader.batch_size
+    innermost(loader.dataset)['pipeline'] = innermost(fast.train_dataloader.dataset)['pipeline']
+    if method not in FIRST_STAGE_OF:
+        cfg.update({key: fast[key] for key in ('train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr')})
+    if 'open-sampling' in method:
+        del model.head.loss['eta'], loader.dataset['ratio']
+    return cfg
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--data', required=True, help='CIFAR-10-LT as train/ and test/ class folders')
     parser.add_argument('--open-set', required=True, help='the pool for Open-Sampling')
-    parser.add_argument('--epochs', type=int, default=8, help='second stages get a quarter of this')
-    parser.add_argument('--blocks', type=int, default=1, help='1 is ResNet-8, and 5 ResNet-32')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/methods'), help='finished runs are kept')
     parser.add_argument('--only', nargs='+', default=[*ONE_STAGE, *FIRST_STAGE_OF])
     args = parser.parse_args()
 
     results = {}
+    args.work_dir.mkdir(parents=True, exist_ok=True)
     for method in args.only:
-        record = args.work_dir / method / f'{args.epochs}-epochs-{args.blocks}-blocks.json'
+        record, config = args.work_dir / method / 'scores.json', args.work_dir / f'{method}.py'
         if not record.is_file():
-            epochs = max(args.epochs // 4, 1) if method in FIRST_STAGE_OF else args.epochs
-            options = [f'train_cfg.max_epochs={epochs}']
-            options.append(f'model.backbone.blocks_per_stage={args.blocks}')
+            cfg = on_the_fast_network(method)
             if method in FIRST_STAGE_OF:
-                options.append(f'load_from={WorkFolder(args.work_dir / FIRST_STAGE_OF[method]).newest_checkpoint()}')
+                cfg.load_from = str(WorkFolder(args.work_dir / FIRST_STAGE_OF[method]).newest_checkpoint())
+            cfg.dump(config)
             pool = args.open_set if 'open-sampling' in method else None
-            options += SMALL_OPEN_SHARE if pool else ()
-            scores = train_and_test(f'{method}_r32_cifar10-lt', record.parent, options, data=args.data, open_set=pool)
-            record.write_text(json.dumps(scores))
+            record.write_text(json.dumps(train_and_test(str(config), record.parent, data=args.data, open_set=pool)))
         results[method] = json.loads(record.read_text())
     print(score_table(results))
 

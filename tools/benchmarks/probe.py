@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import gzip
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from fashion import cut_fashion_mnist
 from mmengine.config import Config
 from mmpretrain.registry import MODELS
-from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold
 
@@ -29,20 +28,6 @@ from mmlt.engine.speed import Speed
 from mmlt.evaluation.scores import long_tail_scores
 
 Answers = tuple[np.ndarray, np.ndarray, np.ndarray]  # labels, predictions, confidence
-
-
-def cut_fashion_mnist(source: Path, folder: Path) -> Path:
-    """The first 180 down to 3 training images of each class, 499 in all, and the first 100 test images of each."""
-    for split, prefix in (('train', 'train'), ('test', 't10k')):
-        images, labels = (
-            np.frombuffer(gzip.decompress((source / f'{prefix}-{name}-ubyte.gz').read_bytes()), np.uint8, offset=start)
-            for name, start in (('images-idx3', 16), ('labels-idx1', 8))
-        )
-        for label in range(10):
-            (folder / split / str(label)).mkdir(parents=True)
-            for row in np.flatnonzero(labels == label)[: int(180 / 50 ** (label / 9)) if split == 'train' else 100]:
-                Image.fromarray(images.reshape(-1, 28, 28)[row]).save(folder / split / str(label) / f'{row}.png')
-    return folder
 
 
 def five_folds(data: Path, group: str | None, seed: int, folder: Path) -> Iterator[dict]:
@@ -100,7 +85,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, data = Path(name), args.data.absolute()
         if (data / 't10k-images-idx3-ubyte.gz').exists():
-            data = cut_fashion_mnist(data, folder / 'fashion')
+            data = cut_fashion_mnist(data, folder / 'fashion', largest=180, ratio=50, test_images=100)
         draws = [five_folds(data, args.group, 10 + seed, folder) for seed in range(args.draws)]
         for splits in draws or [iter([dict(data_root=str(data))])]:
             answers: dict[str, list[Answers]] = defaultdict(list)
