@@ -20,6 +20,7 @@ from mmlt.commands.overrides import use_data, use_open_set
 from mmlt.engine.finetune_settings import settled
 from mmlt.errors import UsageError
 from mmlt.models import FinetuneClassifier, GrowingCropPreprocessor, TimmFeatures
+from mmlt.models.backbones.adapters import Adapter
 from mmlt_cli import main
 
 NAMES = ['red', 'blue', 'green']
@@ -301,7 +302,23 @@ def test_an_adapter_sits_beside_the_mlp():
     adapter.scale.data.fill_(0.5)
     middle = torch.nn.functional.layer_norm(tokens + plain.ls1(plain.attn(plain.norm1(tokens))), [64])
     added = 0.5 * (middle @ adapter.down.weight.T).relu() @ adapter.up.weight.T
-    torch.testing.assert_close(backbone.network.blocks[0](tokens), plain(tokens) + added)
+    torch.testing.assert_close(backbone.network.blocks[0](tokens), plain(tokens) + adapter.unit * added)
+
+
+@pytest.mark.parametrize(('size', 'unit'), [(0.03, 0.03), (5.0, 1.0)])
+def test_an_adapter_is_scaled_to_its_first_tokens_and_a_trained_one_keeps_its_scale(size, unit):
+    def adapter():
+        return Adapter(timm.models.vision_transformer.Block(64, 2), 4)
+
+    first, tokens = adapter(), size * torch.randn(8, 50, 64, generator=torch.Generator().manual_seed(0))
+    first(tokens), first(2 * tokens)
+    assert float(first.unit) == pytest.approx(unit, rel=0.03)
+    first.up.weight.data.normal_()
+    resumed, earlier, state = adapter(), adapter(), first.state_dict()
+    resumed.load_state_dict(state)
+    earlier.load_state_dict({name: value for name, value in state.items() if name != 'unit'})
+    torch.testing.assert_close(resumed(tokens / 9), first(tokens / 9))
+    torch.testing.assert_close(earlier(tokens) * first.unit, first(tokens))
 
 
 @pytest.mark.parametrize(('step', 'least'), [(0, 0.08), (50, 0.54), (100, 1)])

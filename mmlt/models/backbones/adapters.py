@@ -1,9 +1,12 @@
 """The adapters of LIFT+ (after Shi et al., arXiv:2309.10019)."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from ..ranks import mean_over_ranks
 
 
 class Adapter(nn.Module):
@@ -11,6 +14,10 @@ class Adapter(nn.Module):
 
     It listens to the block through torch's hooks, so the network keeps its own code and the names of its weights.
     """
+
+    #: Scales the output down to the tokens of the first batch. DINOv2's are a thirtieth of the size that LIFT+'s
+    #: learning rate suits, and its first steps would drown them.
+    unit: Tensor
 
     def __init__(self, block: nn.Module, width: int) -> None:
         super().__init__()
@@ -21,12 +28,24 @@ class Adapter(nn.Module):
         nn.init.kaiming_normal_(self.down.weight, a=math.sqrt(5))
         for parameter in (self.down.bias, self.up.weight, self.up.bias):
             nn.init.zeros_(parameter)
+        self.register_buffer('unit', torch.ones(()))
+        self._has_begun = False
         self._mlp_input: list[Tensor] = []
         mlp_norm.register_forward_pre_hook(self._note_input)
         block.register_forward_hook(self._add_output)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.scale * self.up(self.down(self.norm(tokens)).relu())
+        if not self._has_begun and torch.is_grad_enabled():
+            self._has_begun = True
+            if not self.up.weight.any():
+                log_sizes = tokens.detach().float().std(-1).clamp_min(1e-3).log()
+                self.unit.copy_(mean_over_ranks(log_sizes.mean()).exp().clamp_max(1))
+        return self.unit * self.scale * self.up(self.down(self.norm(tokens)).relu())
+
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
+        if f'{prefix}scale' in state_dict:  # checkpoints that have no unit were trained at 1
+            state_dict.setdefault(f'{prefix}unit', torch.ones(()))
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _note_input(self, norm: nn.Module, args: tuple) -> None:
         self._mlp_input.append(args[0])
