@@ -26,7 +26,7 @@ def on_the_fast_network(method: str) -> Config:
     model.pop('neck')
     model.head.in_channels = fast.model.head.in_channels
     if model.backbone.type == 'Experts':
-        model.backbone.update(network=fast.model.backbone, own=[f'layers.{index}' for index in range(2, 6)])
+        model.backbone.network, model.backbone.own = fast.model.backbone, [f'layers.{index}' for index in range(2, 6)]
         model.head.in_channels *= 3
     else:
         model.backbone = fast.model.backbone
@@ -35,7 +35,8 @@ def on_the_fast_network(method: str) -> Config:
     loader.batch_size = fast.train_dataloader.batch_size
     innermost(loader.dataset)['pipeline'] = innermost(fast.train_dataloader.dataset)['pipeline']
     if method not in FIRST_STAGE_OF:
-        cfg.update({key: fast[key] for key in ('train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr')})
+        for key in ('train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr'):
+            cfg[key] = fast[key]
     if 'open-sampling' in method:
         del model.head.loss['eta'], loader.dataset['ratio']
     return cfg
