@@ -7,6 +7,6 @@ _base_.train_dataloader.dataset = dict(
     open_set=dict(type='PhotoPatches'),
     ratio=0.5,
 )
-_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=0.5, loss=_base_.model.head.loss)
+_base_.model.head.loss = dict(type='OpenSamplingLoss', loss=_base_.model.head.loss)
 train_dataloader = dict(batch_size=48)
 auto_scale_lr = dict(base_batch_size=48)

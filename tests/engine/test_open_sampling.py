@@ -102,9 +102,9 @@ def test_the_default_eta_rises_with_the_steps_and_after_a_resume(cfg, pool, accu
     cfg = changed(cfg, **{'default_hooks.checkpoint.interval': 1, 'optim_wrapper.accumulative_counts': accumulated})
     for resume in ({}, dict(resume=True, load_from=f'{cfg.work_dir}/epoch_1.pth')):
         loss = train(cfg, **resume).model.head.loss_module
-        assert loss.eta == pytest.approx(0.3 * (steps / 3000) ** 2)
+        assert loss.eta == pytest.approx(0.2 * (steps / 1500) ** 2)
     loss.steps = 9000
-    assert loss.eta == 0.3
+    assert loss.eta == 0.2
 
 
 def test_the_flag_alone_adds_a_pool_to_any_config(cfg, pool):

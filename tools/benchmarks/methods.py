@@ -16,11 +16,16 @@ ONE_STAGE = (
     *('balanced-sampling', 'sqrt-sampling', 'progressive-sampling', 'drs', 'proco', 'self-distillation', 'mdcs'),
     *('open-sampling', 'tde-open-sampling', 'balanced-softmax-open-sampling', 'ldam-drw-open-sampling'),
 )
+CONTROL = 'proco-first-view'  # tells ProCo's term from its augmentation
 FIRST_STAGE_OF = {'crt': 'ce', 'lws': 'ce', 'mislas': 'mixup'}
 
 
 def on_the_fast_network(method: str) -> Config:
     """A second stage keeps its own schedule, and a pool gets the default η and ratio."""
+    if method == CONTROL:
+        cfg = on_the_fast_network('proco')
+        cfg.model.terms, cfg.data_preprocessor.views = {}, cfg.data_preprocessor.views[:1]
+        return cfg
     cfg, fast = (Config.fromfile(mmlt.config_path(f'{name}_cifar10-lt')) for name in (f'{method}_r32', 'ce_fast'))
     model, loader = cfg.model, cfg.train_dataloader
     model.pop('neck')
@@ -47,7 +52,7 @@ def main() -> None:
     parser.add_argument('--data', required=True, help='CIFAR-10-LT as train/ and test/ class folders')
     parser.add_argument('--open-set', required=True, help='the pool for Open-Sampling')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/methods'), help='finished runs are kept')
-    parser.add_argument('--only', nargs='+', default=[*ONE_STAGE, *FIRST_STAGE_OF])
+    parser.add_argument('--only', nargs='+', default=[*ONE_STAGE, *FIRST_STAGE_OF, CONTROL])
     args = parser.parse_args()
 
     results = {}

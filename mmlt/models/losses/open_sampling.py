@@ -19,7 +19,7 @@ from .base import LongTailLoss, PerClass, takes_cosines
 from .prior_left import prior_left
 
 # A network that is pushed to be unsure before it has learnt its classes can stay at chance.
-_DEFAULT_ETA, _RISING_STEPS = 0.3, 3000
+_DEFAULT_ETA, _RISING_STEPS = 0.2, 1500
 
 
 @MODELS.register_module()
@@ -30,7 +30,7 @@ class OpenSamplingLoss(PriorUser, nn.Module):
     Both means are over the batch of all ranks.
 
     Args:
-        eta: η, the open term's weight. By default it rises from 0, as the square of the step, to 0.3 at step 3,000.
+        eta: η, the open term's weight. By default it rises from 0, as the square of the step, to 0.2 at step 1,500.
         loss: the closed-set loss; cross-entropy where ``None``.
         expected: take the open term's mean over ỹ in place of the label that was drawn, which removes the draw's noise.
 
