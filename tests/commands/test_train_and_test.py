@@ -92,10 +92,7 @@ def test_the_hosts_configs_take_each_method_under_the_hosts_script(
     [
         (['train', 'tde_r32_cifar10'], 'Try one of: tde_r32_cifar10-lt'),
         (['train', 'quickstart', '--data', 'absent'], 'no data at .*absent'),
-        (
-            ['train', 'quickstart', '--cfg-options', 'model.head=None', '--open-set', '.'],
-            'needs a config with model.head',
-        ),
+        (['train', 'headless.py', '--open-set', '.'], 'needs a config with model.head'),
         (['train', 'tde_r50_imagenet-lt'], 'Download ImageNet_LT_train.txt'),
         (['train', 'quickstart', '--cfg-options', 'model.head.type=TDE'], 'TDE is not in the'),
         (['test', 'quickstart', 'absent.pth'], 'no checkpoint at absent.pth'),
@@ -103,6 +100,7 @@ def test_the_hosts_configs_take_each_method_under_the_hosts_script(
 )
 def test_a_mistake_gets_one_line(arguments, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Path('headless.py').write_text("model = dict(type='TimmClassifier')")
     with pytest.raises(SystemExit, match=rf'\Ammlt: error: [^\n]*{message}[^\n]*\Z'):
         main(arguments)
 
