@@ -45,9 +45,15 @@ def _changed_table(rows: list[dict]) -> str:
     return _markdown(('Config', 'Changed', 'α', *_SCORE_TITLES), map(cells, changed))
 
 
+def _published_table(rows: list[dict]) -> str:
+    trained = {row['config'] for row in filter(is_shipped_recipe, rows)}
+    figures = [(f'`{config}`', top1) for (config, _), top1 in TOP1.items() if config not in trained]
+    return _markdown(('Config', 'Published'), figures)
+
+
 def with_tables(page: str, rows: list[dict]) -> str:
     """The page, with a new table after each ``<!-- table: NAME -->``."""
-    tables = {'shipped': _shipped_table(rows), 'changed': _changed_table(rows)}
+    tables = {'shipped': _shipped_table(rows), 'changed': _changed_table(rows), 'published': _published_table(rows)}
     return re.sub(r'(<!-- table: (\w+) -->\n\n)(\|.*\n)*', lambda found: found[1] + tables[found[2]], page)
 
 

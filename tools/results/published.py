@@ -13,6 +13,8 @@ TOP1 = {
     ('open-sampling_r32_cifar10-lt', ''): '78.59',
     ('balanced-softmax_r32_cifar10-lt', ''): '77.54',
     ('ldam-drw_r32_cifar10-lt', ''): '77.73',
-    ('best_r32_cifar10-lt', ''): '85.9 (ProCo)',
-    ('best_r32_cifar100-lt', ''): '54.2 (ProCo)',
+    ('mislas_r32_cifar10-lt', ''): '82.5',
+    ('proco_r32_cifar10-lt', ''): '85.63',
+    ('proco_r32_cifar100-lt', ''): '54.15',
+    ('mdcs_r32_cifar100-lt', ''): '56.1',
 }
