@@ -77,7 +77,7 @@ class UserImages(ListedImages):
         announce(folder)
         self._metainfo.update({'classes': folder.classes, DRAWN_BY_CONTENT: True})
         self._decoding, self._held_out = folder.decoding, folder.held_out
-        self._digests, self._sizes = images.digests.copy(), images.facts['size'].astype(np.int64)
+        self._digests = images.digests.copy()
         return Listing(images.paths, images.labels)
 
     def get_data_info(self, idx: int) -> dict:
@@ -98,11 +98,6 @@ class UserImages(ListedImages):
     def digests(self) -> np.ndarray:
         rows = self.listing.rows
         return self._digests[rows]
-
-    def image_sizes(self) -> np.ndarray:
-        """N × 2: the upright height and width."""
-        rows = self.listing.rows
-        return self._sizes[rows]
 
     def groups(self) -> np.ndarray:
         """A number for each row. Copies, look-alikes and the rows of one ``group`` share it."""

@@ -192,4 +192,3 @@ def test_a_large_jpeg_is_decoded_no_smaller_than_asked(tmp_path):
     info = UserImages(tmp_path).get_data_info(0)
     shapes = [LoadImage(min_side=side)(dict(info))['img_shape'] for side in (None, 301, 300, 150, 20)]
     assert shapes == [(800, 600), (800, 600), (400, 300), (200, 150), (100, 75)]
-    assert UserImages(tmp_path).image_sizes().tolist() == [[800, 600], [12, 12]]
