@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from torch.utils.data import DataLoader
 
 from mmlt.datasets.fast.free_memory import free_memory
 from mmlt.datasets.fast.handover import Handover
-from mmlt.datasets.fast.memory_file import HAS_MEMORY_FILES, MemoryFile
+from mmlt.datasets.fast.memory_file import MemoryFile
 from mmlt.datasets.fast.shared_images import SharedImages
 from mmlt.errors import UsageError
 
-pytestmark = pytest.mark.skipif(not HAS_MEMORY_FILES, reason='needs Linux')
+pytestmark = pytest.mark.skipif(sys.platform != 'linux', reason='needs Linux')
 GB, SIDE, IMAGES = 1 << 30, 128, 32
 PIXELS = IMAGES * SIDE * SIDE * 3  # 1.5 MB
 

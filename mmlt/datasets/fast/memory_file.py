@@ -1,6 +1,8 @@
 """Memory that processes share. It has no name, so it is outside ``/dev/shm`` and goes with its last user."""
 
+import ctypes
 import os
+import sys
 import uuid
 import weakref
 from collections.abc import Iterator
@@ -10,7 +12,16 @@ from typing import Any
 
 import numpy as np
 
-HAS_MEMORY_FILES = hasattr(os, 'memfd_create')
+HAS_MEMORY_FILES = sys.platform == 'linux' and hasattr(ctypes.CDLL(None), 'memfd_create')
+_CLOSE_ON_EXEC = 1
+
+
+def _create(name: str) -> int:
+    """Through the C library, as conda's Python is built without ``os.memfd_create``."""
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class MemoryFile:
@@ -18,7 +29,7 @@ class MemoryFile:
 
     def __init__(self, descriptor: int | None = None, name: str | None = None) -> None:
         self.name = name or f'mmlt-{uuid.uuid4().hex}'
-        self._descriptor = os.memfd_create(self.name) if descriptor is None else descriptor
+        self._descriptor = _create(self.name) if descriptor is None else descriptor
         weakref.finalize(self, os.close, self._descriptor).atexit = False
 
     def __reduce__(self) -> tuple:
