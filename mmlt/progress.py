@@ -4,7 +4,6 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from mmengine.dist import is_main_process
 from rich.console import Console
@@ -12,7 +11,6 @@ from rich.progress import track
 
 from .text import printable
 
-T = TypeVar('T')
 _SECONDS_BETWEEN_LINES = 20
 _shown = threading.Lock()
 
@@ -23,7 +21,7 @@ def say(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
 
-def progress(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def progress[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """Shows how far the items have got, unless they are part of a step that is already shown."""
     if not _shown.acquire(blocking=False):
         yield from items
@@ -34,7 +32,7 @@ def progress(items: Iterable[T], description: str, total: int) -> Iterator[T]:
         _shown.release()
 
 
-def _tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def _tracked[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """A bar on a terminal. In a job's log file, where a bar would show only at the end, a line now and then."""
     if sys.stderr.isatty():
         yield from track(items, description, total, console=Console(stderr=True), transient=True)

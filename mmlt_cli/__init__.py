@@ -8,6 +8,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 COMMANDS = ('inspect', 'train', 'test', 'rebalance', 'report', 'predict', 'export', 'demo')
@@ -28,7 +29,8 @@ def main(argv: Sequence[str] | None = None, brief: bool = True) -> None:
         sys.stdout.reconfigure(errors='backslashreplace')  # class names may be in any script
     warnings.filterwarnings('ignore', 'Fail to import ``MultiScaleDeformableAttention')
     try:
-        from mmlt.errors import UsageError
+        with redirect_stdout(None):  # the fork's import prints a line that looks like an error
+            from mmlt.errors import UsageError
     except ImportError as error:
         sys.exit(f'mmlt: error: {error}')
     try:

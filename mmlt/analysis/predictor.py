@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,9 +82,8 @@ class Predictor:
         return shares(values)
 
     def outcomes(self, images: Iterable[Any]) -> Iterator[Outcome]:
-        remaining = iter(images)
-        while part := list(islice(remaining, _AT_ONCE)):
-            yield from self._of_part(part)
+        for part in batched(images, _AT_ONCE, strict=False):
+            yield from self._of_part(list(part))
 
     def _of_part(self, images: list[Any]) -> list[Outcome]:
         model, photos, rule = self.run.model, self._photos, self._rule

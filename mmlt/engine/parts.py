@@ -1,6 +1,6 @@
 """Find the parts of a run."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from mmengine.dist import broadcast_object_list
 from mmengine.hooks import Hook
@@ -12,9 +12,6 @@ from ..datasets.loader import EpochLoader
 from ..errors import UsageError
 from ..host.loops import replace_loader
 
-T = TypeVar('T')
-H = TypeVar('H', bound=Hook)
-
 
 def bare_model(runner: Runner) -> Any:
     model = runner.model
@@ -23,7 +20,7 @@ def bare_model(runner: Runner) -> Any:
     return model
 
 
-def modules_of(runner: Runner, kind: type[T]) -> list[T]:
+def modules_of[T](runner: Runner, kind: type[T]) -> list[T]:
     return [module for module in runner.model.modules() if isinstance(module, kind)]
 
 
@@ -57,11 +54,11 @@ def test_set_of(runner: Runner) -> Any:
         return None
 
 
-def hooks_of(runner: Runner, kind: type[T]) -> list[T]:
+def hooks_of[T](runner: Runner, kind: type[T]) -> list[T]:
     return [hook for hook in runner.hooks if isinstance(hook, kind)]
 
 
-def the_hook(runner: Runner, kind: type[H]) -> H:
+def the_hook[H: Hook](runner: Runner, kind: type[H]) -> H:
     """The run's one hook of this kind, which is added if it has none."""
     if not hooks_of(runner, kind):
         runner.register_hook(kind())

@@ -141,4 +141,4 @@ def test_the_wheel_works_without_a_checkout(tmp_path):
     code = 'import mmengine, mmlt; print(mmlt.__file__, mmengine.Config.fromfile("mine.py").model.head.type)'
     env = dict(os.environ, PYTHONPATH=str(tmp_path / 'site'))
     output = subprocess.check_output([sys.executable, '-c', code], cwd=tmp_path, env=env, text=True)
-    assert output.split() == [str(tmp_path / 'site' / 'mmlt' / '__init__.py'), 'TDEHead']
+    assert output.split()[-2:] == [str(tmp_path / 'site' / 'mmlt' / '__init__.py'), 'TDEHead']

@@ -131,7 +131,7 @@ def _embed(features: Tensor, labels: np.ndarray, counts: np.ndarray) -> tuple[np
     ranked = tested[np.argsort(-counts[tested], kind='stable')]
     shown = ranked[np.unique(np.linspace(0, len(ranked) - 1, _EMBEDDED_CLASSES).round().astype(int))]
     rows = np.concatenate([np.flatnonzero(labels == label)[:_EMBEDDED_PER_CLASS] for label in shown])
-    points = features[rows].numpy()
+    points = features.numpy()[rows]
     if len(rows) < 5 or not points.std(axis=0).any():
         return None
     return TSNE(perplexity=min(30, (len(rows) - 1) / 3), random_state=0).fit_transform(points), labels[rows]
