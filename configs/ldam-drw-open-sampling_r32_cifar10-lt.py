@@ -1,3 +1,3 @@
-_base_ = '_base_/open-sampling_r32_cifar10-lt.py'
+_base_ = 'open-sampling_r32_cifar10-lt.py'
 
 model = dict(head=dict(type='CosineHead', loss=dict(loss=dict(type='LDAMLoss', reweight_after=0.8))))

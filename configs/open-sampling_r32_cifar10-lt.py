@@ -1,4 +1,13 @@
-_base_ = '_base_/open-sampling_r32_cifar10-lt.py'
+_base_ = 'ce_r32_cifar10-lt.py'
 
-# The authors' code divides the open term by its summed weights, so their η of 1 is 0.86 here.
-model = dict(head=dict(loss=dict(eta=0.86), init_cfg=dict(type='Kaiming', layer='Linear', mode='fan_in')))
+custom_hooks = [dict(type='ComplementaryLabelHook')]
+_base_.train_dataloader.dataset = dict(
+    type='OpenSamplingDataset',
+    dataset=_base_.train_dataloader.dataset,
+    open_set='data/300K_random_images.npy',
+    ratio=4,
+)
+_base_.model.head.loss = dict(type='OpenSamplingLoss', eta=1.0, loss=_base_.model.head.loss)
+# 128 closed and 512 open images a step, on average
+train_dataloader = dict(batch_size=640)
+auto_scale_lr = dict(base_batch_size=640)
