@@ -78,8 +78,8 @@ def _trained(backbone: nn.Module) -> dict[str, nn.Parameter]:
 class GraphedForward:
     """Stands in for ``backbone.forward``. It records the first training batch, and replays it for all like it.
 
-    Any other call runs as usual: evaluation, a smaller last batch, or a backbone that was frozen since. When a
-    hook has replaced a tensor, as ``PreciseBNHook`` does, it records again.
+    Any other call runs as usual: evaluation, a smaller last batch, or a backbone that was frozen since. It records
+    again for a larger batch, as when a pool opens, and when a hook has replaced a tensor, as ``PreciseBNHook`` does.
     """
 
     def __init__(self, backbone: nn.Module) -> None:
@@ -101,7 +101,7 @@ class GraphedForward:
         return self._usual(self._backbone, images)
 
     def _recording_for(self, images: Tensor) -> _Recording | None:
-        if self._recorded_for is None:
+        if self._recorded_for is None or len(images) > self._recorded_for[0][0]:
             self._record(images)
         if not self._recording or self._recording.awaits_backward or self._recorded_for != self._conditions(images):
             return None

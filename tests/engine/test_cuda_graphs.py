@@ -31,7 +31,7 @@ def assert_same(plain, graphed):
 @gpu
 @pytest.mark.parametrize('accumulate', [1, 2])
 def test_replayed_steps_train_the_same_weights(accumulate):
-    networks, data = twins(), batches(8, 8, 8, 5, 8, 8)
+    networks, data = twins(), batches(6, 6, 8, 5, 8, 8)
     for network in networks:
         optimizer = torch.optim.SGD(network.parameters(), lr=0.1, momentum=0.9)
         for step, images in enumerate(data, start=1):
@@ -96,6 +96,15 @@ def test_a_recording_is_never_replayed_on_replaced_statistics(monkeypatch):
     assert network.forward._recording_for(images[:5]) is None
     second = network.forward._recording_for(images)
     assert second is not None and second is not first
+
+
+def test_a_larger_batch_gets_its_own_recording(monkeypatch):
+    monkeypatch.setattr('mmlt.engine.cuda_graphs._Recording', lambda *_: SimpleNamespace(awaits_backward=False))
+    network, (small, large) = twins('cpu')[1], batches(4, 8, device='cpu')
+    first = network.forward._recording_for(small)
+    second = network.forward._recording_for(large)
+    assert second is not None and second is not first
+    assert network.forward._recording_for(small) is None
 
 
 def test_a_copy_runs_its_own_weights():
