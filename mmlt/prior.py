@@ -66,7 +66,8 @@ def log_offsets(class_shares: np.ndarray) -> np.ndarray:
 
 def target_offsets(target: np.ndarray) -> np.ndarray:
     """What takes balanced logits to these class shares."""
-    return np.where(target > 0, np.log(np.maximum(target * len(target), 1e-12)), RULED_OUT)
+    relative = np.maximum(target * len(target), 1e-12)
+    return np.where(target > 0, np.log(relative), RULED_OUT)
 
 
 def smoothed_shares(class_shares: np.ndarray, smoothing: np.ndarray | float) -> np.ndarray:

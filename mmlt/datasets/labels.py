@@ -46,8 +46,10 @@ def spread_over_classes(labels: np.ndarray, most: int) -> np.ndarray:
     """The rows of a fixed random sample that takes from all the classes in turn, and from each at least once."""
     order = np.random.default_rng(0).permutation(len(labels))
     order = order[np.argsort(labels[order], kind='stable')]
-    turn = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return np.sort(order[np.argsort(turn, kind='stable')[: max(most, (turn == 0).sum())]])
+    by_class = labels[order]
+    turn = np.arange(len(labels)) - np.searchsorted(by_class, by_class)
+    kept = np.argsort(turn, kind='stable')[: max(most, (turn == 0).sum())]
+    return np.sort(order[kept])
 
 
 def has_one_label_an_image(dataset: Any) -> bool:

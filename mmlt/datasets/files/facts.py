@@ -51,7 +51,9 @@ def read_facts(paths: Sequence[str], key: str) -> tuple[np.ndarray, dict[int, st
     facts, stamps, known = np.zeros(len(paths), FACTS), cache.stamps(paths), cache.load(key, FACTS)
     is_known = np.isin(stamps, known['stamp'])
     order = np.argsort(known['stamp'])
-    facts[is_known] = known[order[np.searchsorted(known['stamp'][order], stamps[is_known])]]
+    places = np.searchsorted(known['stamp'], stamps[is_known], sorter=order)
+    rows = order[places]
+    facts[is_known] = known[rows]
     faults = {}
 
     def examine(rows: np.ndarray) -> None:

@@ -88,7 +88,8 @@ def _connected(is_linked: np.ndarray, places: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(is_linked.any(axis=1))
     rough = _components(is_linked.shape[1], places[rows], is_linked[rows].argmax(axis=1))
     first, second = np.nonzero(is_linked[rows] & (rough[places[rows], None] != rough))
-    return _components(len(rough), rough[places[rows[first]]], rough[second])[rough]
+    linked = places[rows][first]
+    return _components(len(rough), rough[linked], rough[second])[rough]
 
 
 def _group_class(thumbnails: np.ndarray, declared: np.ndarray) -> np.ndarray:
@@ -110,8 +111,8 @@ def _group_class(thumbnails: np.ndarray, declared: np.ndarray) -> np.ndarray:
     groups = _components(count, *map(np.concatenate, zip(*same)))
     strength, first, second = map(np.concatenate, zip(*links))
     order = np.argsort(-strength, kind='stable')[: np.count_nonzero(strength > _least_telling(thumbnails))]
-    pairs = np.stack([groups[first[order]], groups[second[order]]], axis=1)
-    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    first, second = groups[first][order], groups[second][order]
+    pairs = np.stack([first, second], axis=1)[first != second]
     return _merge_small(np.bincount(groups), pairs, max(_LARGEST_SHARE * count, _ALWAYS_ALLOWED))[groups]
 
 
