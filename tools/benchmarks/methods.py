@@ -21,7 +21,7 @@ FIRST_STAGE_OF = {'crt': 'ce', 'lws': 'ce', 'mislas': 'mixup'}
 
 
 def on_the_fast_network(method: str) -> Config:
-    """A second stage keeps its own schedule, and a pool gets the default η and ratio."""
+    """A second stage keeps its own schedule, and a pool gets the default η, labels and ratio."""
     if method == CONTROL:
         cfg = on_the_fast_network('proco')
         cfg.model.terms, cfg.data_preprocessor.views = {}, cfg.data_preprocessor.views[:1]
@@ -43,7 +43,8 @@ def on_the_fast_network(method: str) -> Config:
         for key in ('train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr'):
             cfg[key] = fast[key]
     if 'open-sampling' in method:
-        del model.head.loss['eta'], loader.dataset['ratio']
+        model.head.loss = dict(type=model.head.loss.type, loss=model.head.loss.loss)
+        del loader.dataset['ratio']
     return cfg
 
 
