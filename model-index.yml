@@ -15,6 +15,19 @@ Models:
       Top 1 Accuracy: 85.75
   Config: configs/best_r32_cifar10-lt.py
   Weights: zoo/best_r32_cifar10-lt.pth
+- Name: open-sampling-cheap_r32_cifar10-lt
+  In Collection: mmlt
+  Metadata:
+    Training Data: CIFAR-10-LT
+    Epochs: 170
+    Parameters: 464154
+  Results:
+  - Task: Image Classification
+    Dataset: CIFAR-10-LT
+    Metrics:
+      Top 1 Accuracy: 78.77
+  Config: configs/open-sampling-cheap_r32_cifar10-lt.py
+  Weights: zoo/open-sampling-cheap_r32_cifar10-lt.pth
 - Name: open-sampling_r32_cifar10-lt
   In Collection: mmlt
   Metadata:

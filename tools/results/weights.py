@@ -9,7 +9,13 @@ from rows import DATA_SETS, data_set_of, is_as_configured, is_shipped_recipe
 from mmlt.analysis.run import Run
 from mmlt.analysis.write_run import bare_checkpoint
 
-CONFIGS = ('tde_r32_cifar10-lt', 'open-sampling_r32_cifar10-lt', 'best_r32_cifar10-lt', 'best_r32_cifar100-lt')
+CONFIGS = (
+    'tde_r32_cifar10-lt',
+    'open-sampling_r32_cifar10-lt',
+    'open-sampling-cheap_r32_cifar10-lt',
+    'best_r32_cifar10-lt',
+    'best_r32_cifar100-lt',
+)
 
 
 def holds(row: dict) -> bool:
