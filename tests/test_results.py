@@ -67,6 +67,17 @@ def test_a_run_becomes_rows(tool, data, tmp_path, monkeypatch):
         collect([run], tmp_path, with_zoo=False)
 
 
+def test_the_search_scores_the_tuning_half_alone(tool, data, tmp_path, monkeypatch, capsys):
+    search, untidy = tool('search'), shutil.copytree(data, tmp_path / 'untidy')
+    for held_out in sorted((untidy / 'test' / 'blue').iterdir())[1::2]:  # these would lower the score
+        shutil.copy(next((data / 'test' / 'red').iterdir()), held_out)
+    search['SMALLER']['train_cfg.max_epochs'] = 20
+    flags = ['--data', str(untidy), '--work-dir', str(tmp_path), '--only', 'sgd+no-mixing']
+    monkeypatch.setattr('sys.argv', ['search.py', 'cifar10-lt', *flags])
+    search['main']()
+    assert capsys.readouterr().out.splitlines()[-1].split()[:2] == ['sgd+no-mixing', '100.0']
+
+
 def test_the_page_shows_the_csv(tool):
     page = (REPO / 'docs' / 'results.md').read_text(encoding='utf-8')
     assert '<!-- table: shipped -->' in page
