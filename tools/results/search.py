@@ -39,19 +39,9 @@ CHANGES: dict[str, dict] = {
         'model.head_views': (0, 1),
         'data_preprocessor.views': [dict(per_image=0), dict(per_image=2, strength=1.0, cutout=0.5)],
     },
-    'experts': {
-        'model.backbone': dict(
-            _delete_=True,
-            type='Experts',
-            network=dict(type='FastNet', widths=(32, 48, 64)),
-            own=[f'layers.{index}' for index in range(2, 6)],
-        ),
-        'model.head': dict(type='ExpertsHead', in_channels=3 * 64),
-    },
     'sgd': {'optim_wrapper.optimizer': dict(type='SGD', lr=0.1, momentum=0.9, nesterov=True)},
     'decay': {'optim_wrapper.optimizer.weight_decay': 2e-3},
     'no-mixing': {'model.train_cfg': None},
-    'mixup': {'model.train_cfg.augments': dict(type='Mixup', alpha=1.0)},
     'averaging': {
         'custom_hooks': [dict(type='LongTailHook'), dict(type='EMAHook', momentum=0.004, update_buffers=True)]
     },
