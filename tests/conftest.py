@@ -1,6 +1,6 @@
 import gc
 import os
-import tarfile
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -48,9 +48,8 @@ def unpacked(test_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp('real')
 
     def unpack(name):
-        if not (folder / name).exists():
-            with tarfile.open(test_data / 'data' / f'{name}.tar.gz') as archive:
-                archive.extractall(folder)
+        if not (folder / name).exists():  # tar is four times as fast as tarfile
+            subprocess.run(['tar', '-xzf', test_data / 'data' / f'{name}.tar.gz', '-C', folder], check=True)
         return folder / name
 
     return unpack
