@@ -17,14 +17,7 @@ SMALLER = {
     'model.head.in_channels': 128,
     'train_cfg.max_epochs': 40,
 }
-_CONTRAST = dict(
-    least_area=0.08,
-    flip=0.5,
-    operations=['brightness', 'contrast', 'saturation', 'hue'],
-    per_image=3.2,
-    strength=0.45,
-    grey=0.2,
-)
+_CONTRAST = Config.fromfile(mmlt.config_path('proco_r32_cifar100-lt')).contrast_view
 CHANGES: dict[str, dict] = {
     'none': {},
     'proco': {
